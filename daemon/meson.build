@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+daemon_sources = files(
+  'log.c',
+)
+daemon_deps = [policy_dep, libibumad, libibverbs, libmnl, libsystemd, libtraceevent, libtracefs, threads]
+libdaemon = static_library('daemon', daemon_sources, dependencies: daemon_deps)
+daemon_dep = declare_dependency(link_with: libdaemon, dependencies: daemon_deps)

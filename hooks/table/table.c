@@ -1,0 +1,352 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "table.h"
+
+#define HASH_PRIME 0x9e3779b97f4a7c15ULL
+
+static uint64_t address_half(const struct address *address, unsigned int half)
+{
+	const uint8_t *b = address->bytes + 8 * half;
+
+	return (uint64_t)b[0] << 56 | (uint64_t)b[1] << 48 | (uint64_t)b[2] << 40 |
+	       (uint64_t)b[3] << 32 | (uint64_t)b[4] << 24 | (uint64_t)b[5] << 16 |
+	       (uint64_t)b[6] << 8 | b[7];
+}
+
+bool address_is_null(const struct address *address)
+{
+	return !address_half(address, 0) && !address_half(address, 1);
+}
+
+bool address_is_ipv4(const struct address *address)
+{
+	return !address_half(address, 0) && address_half(address, 1) >> 32 == 0xffff;
+}
+
+bool address_covers(const struct address *network, unsigned int prefix,
+		    const struct address *address)
+{
+	uint64_t high = address_half(network, 0) ^ address_half(address, 0);
+	uint64_t low = address_half(network, 1) ^ address_half(address, 1);
+
+	if (prefix <= 64)
+		return !prefix || !(high >> (64 - prefix));
+	return !high && !(low >> (128 - prefix));
+}
+
+/* One-to-one in each argument, so a change to a single word always shows. */
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * HASH_PRIME;
+	return hash ^ hash >> 32;
+}
+
+uint64_t table_device_id(const char *name)
+{
+	uint64_t id = HASH_PRIME;
+
+	while (*name)
+		id = mix(id, (uint8_t)*name++);
+	return id ?: 1;
+}
+
+/* IBTA annex A11: 0x0000000001, the port space, then the port. */
+uint16_t table_service_of_id(uint64_t service_id)
+{
+	return service_id >> 24 == 1 ? (uint16_t)service_id : 0;
+}
+
+struct table_key table_lid_key(uint64_t device, uint8_t port, uint16_t lid)
+{
+	struct table_key key = { .device = device, .kind = KIND_GID_OF_LID, .port = port };
+
+	key.address.bytes[14] = lid >> 8;
+	key.address.bytes[15] = lid & 0xff;
+	return key;
+}
+
+static int order(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+/* A prefix sorts before all that it covers, and its services and devices stay together. */
+static inline int compare_prefix(const struct table_key *a, const struct table_key *b)
+{
+	return order(a->kind, b->kind) ?:
+	       order(address_half(&a->address, 0), address_half(&b->address, 0)) ?:
+	       order(address_half(&a->address, 1), address_half(&b->address, 1)) ?:
+	       order(a->prefix, b->prefix);
+}
+
+int table_key_compare(const struct table_key *a, const struct table_key *b)
+{
+	return compare_prefix(a, b) ?: order(a->service, b->service) ?:
+	       order(a->device, b->device) ?: order(a->port, b->port);
+}
+
+unsigned int table_key_segment(const struct table_key *key)
+{
+	uint64_t hash;
+
+	if (key->kind <= KIND_RULE_GUID)
+		return SEGMENT_RULES;
+	if (key->kind == KIND_PORT)
+		return SEGMENT_PORTS;
+	hash = mix(mix(0, address_half(&key->address, 0)), address_half(&key->address, 1));
+	return SEGMENT_FIRST_SHARD + (uint32_t)(hash >> 48) % TABLE_SHARDS;
+}
+
+uint32_t table_rank(const struct table_segment *segment, const struct table_key *key)
+{
+	uint32_t low = 0, high = segment->count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (table_key_compare(&segment->entries[middle].key, key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct table_entry *table_find(const struct table_segment *segment,
+				     const struct table_key *key)
+{
+	uint32_t rank = segment ? table_rank(segment, key) : 0;
+
+	if (!rank || table_key_compare(&segment->entries[rank - 1].key, key) != 0)
+		return NULL;
+	return &segment->entries[rank - 1];
+}
+
+uint64_t table_checksum(const struct table_segment *segment)
+{
+	const uint8_t *bytes = (const uint8_t *)segment->entries;
+	uint64_t sum = mix(mix(segment->number, segment->flags), segment->count), word;
+
+	for (size_t i = 0; i < segment->count * sizeof(struct table_entry); i += sizeof(word)) {
+		memcpy(&word, bytes + i, sizeof(word));
+		sum = mix(sum, word);
+	}
+	return sum;
+}
+
+static bool learned_is_valid(const struct learned *learned)
+{
+	return learned->survive_ms <= TUNING_MS_MAX && learned->connect_ms <= TUNING_MS_MAX &&
+	       learned->mtu <= MTU_CODE_MAX && learned->adapter_mtu <= MTU_CODE_MAX;
+}
+
+static bool value_is_valid(const struct table_entry *entry)
+{
+	switch (entry->key.kind) {
+	case KIND_PORT:
+		return learned_is_valid(&entry->learned) && entry->traits.budget_factor &&
+		       entry->traits.ack_delay <= EXPONENT_MAX &&
+		       entry->traits.timeout_floor <= EXPONENT_MAX;
+	case KIND_PEER:
+		return learned_is_valid(&entry->learned);
+	case KIND_IP_OF_GID:
+	case KIND_GID_OF_LID:
+		return true;
+	default:
+		return entry->key.kind < KIND_COUNT && tuning_is_valid(&entry->tuning);
+	}
+}
+
+static bool entry_is_valid(const struct table_segment *segment, uint32_t index)
+{
+	const struct table_entry *entry = &segment->entries[index];
+
+	if (entry->key.prefix > 128 || table_key_segment(&entry->key) != segment->number)
+		return false;
+	if (index && table_key_compare(&entry[-1].key, &entry->key) >= 0)
+		return false;
+	/* Each parent's prefix is shorter, which ends a walk within 129 steps. */
+	if (entry->parent && (entry->parent > index ||
+			      segment->entries[entry->parent - 1].key.prefix >= entry->key.prefix))
+		return false;
+	return value_is_valid(entry);
+}
+
+int table_validate(const void *bytes, size_t size, unsigned int number)
+{
+	const struct table_segment *segment = bytes;
+
+	if (size < sizeof(*segment) || segment->magic != TABLE_MAGIC)
+		return -EBADMSG;
+	if (segment->version != TABLE_VERSION)
+		return -EPROTONOSUPPORT;
+	if (number >= SEGMENT_COUNT || segment->number != number ||
+	    segment->count > TABLE_ENTRIES_MAX || size != table_segment_size(segment->count) ||
+	    segment->checksum != table_checksum(segment))
+		return -EBADMSG;
+	for (uint32_t i = 0; i < segment->count; i++)
+		if (!entry_is_valid(segment, i))
+			return -EBADMSG;
+	return 0;
+}
+
+/* Among the rules for the prefix of @last, its last entry: service and device, either, neither. */
+static const struct table_entry *match_scope(const struct table_segment *rules,
+					     const struct table_entry *last,
+					     const struct table_query *query)
+{
+	struct table_key key = last->key;
+
+	if (!key.service && !key.device)
+		return last;
+	for (unsigned int i = 0; i < 4; i++) {
+		const struct table_entry *entry;
+
+		key.service = i & 2 ? 0 : query->service;
+		key.device = i & 1 ? 0 : query->device;
+		if (table_key_compare(&key, &last->key) > 0)
+			continue;
+		entry = table_find(rules, &key);
+		if (entry)
+			return entry;
+	}
+	return NULL;
+}
+
+static const struct table_entry *match_kind(const struct table_segment *rules, uint8_t kind,
+					    const struct address *address,
+					    const struct table_query *query)
+{
+	struct table_key key = { .address = *address, .kind = kind, .prefix = 0xff };
+
+	for (uint32_t rank = table_rank(rules, &key); rank;
+	     rank = rules->entries[rank - 1].parent) {
+		const struct table_entry *entry = &rules->entries[rank - 1];
+
+		if (entry->key.kind != kind)
+			break;
+		if (!address_covers(&entry->key.address, entry->key.prefix, address))
+			continue;
+		entry = match_scope(rules, entry, query);
+		if (entry)
+			return entry;
+	}
+	return NULL;
+}
+
+static const struct table_entry *match_address(const struct table_segment *rules,
+					       const struct address *address,
+					       const struct table_query *query)
+{
+	if (address_is_null(address))
+		return NULL;
+	return match_kind(rules, address_is_ipv4(address) ? KIND_RULE_IPV4 : KIND_RULE_IPV6,
+			  address, query);
+}
+
+static unsigned int specificity(const struct table_entry *entry)
+{
+	return entry ? 1 + (entry->key.prefix * 4 + !!entry->key.service * 2 + !!entry->key.device)
+		     : 0;
+}
+
+static const struct table_entry *more_specific(const struct table_entry *a,
+					       const struct table_entry *b)
+{
+	return specificity(b) > specificity(a) ? b : a;
+}
+
+/* An InfiniBand peer has three names. Between equals, GID comes before GUID before IP. */
+static const struct table_entry *match_rule(const struct table_segment *rules,
+					    const struct table_query *query)
+{
+	const struct table_entry *rule = match_address(rules, &query->gid, query);
+	const struct address none = { 0 };
+
+	if (query->infiniband) {
+		struct address guid = query->gid;
+
+		memset(guid.bytes, 0, 8);
+		rule = more_specific(rule, match_kind(rules, KIND_RULE_GUID, &guid, query));
+		rule = more_specific(rule, match_address(rules, &query->ip, query));
+	}
+	return rule ?: match_kind(rules, KIND_RULE_ANY, &none, query);
+}
+
+struct reader {
+	table_segment_fn segment_fn;
+	void *context;
+};
+
+static const struct table_entry *find(const struct reader *reader, struct table_key key)
+{
+	return table_find(reader->segment_fn(reader->context, table_key_segment(&key)), &key);
+}
+
+static void complete_names(const struct reader *reader, struct table_query *query)
+{
+	const struct table_entry *entry;
+
+	if (address_is_null(&query->gid)) {
+		entry = find(reader, table_lid_key(query->device, query->port, query->lid));
+		if (entry)
+			query->gid = entry->alias;
+	}
+	if (query->cm && address_is_null(&query->ip)) {
+		entry = find(reader, (struct table_key){ query->gid, .kind = KIND_IP_OF_GID });
+		if (entry)
+			query->ip = entry->alias;
+	}
+}
+
+static void apply_override(const struct reader *reader, const struct address *address,
+			   struct tuning *tuning)
+{
+	const struct table_entry *entry;
+
+	if (address_is_null(address))
+		return;
+	entry = find(reader, (struct table_key){ *address, .kind = KIND_OVERRIDE });
+	if (entry)
+		tuning_overlay(tuning, &entry->tuning);
+}
+
+bool table_lookup(table_segment_fn segment_fn, void *context, const struct table_query *asked,
+		  struct table_answer *answer)
+{
+	static const struct learned nothing;
+	const struct reader reader = { segment_fn, context };
+	const struct table_segment *rules = segment_fn(context, SEGMENT_RULES);
+	const struct table_entry *rule, *port, *peer;
+	struct tuning override = TUNING_UNSET;
+	struct table_query query = *asked;
+	struct table_key key = { .device = query.device, .kind = KIND_PORT, .port = query.port };
+
+	if (!rules)
+		return false;
+	if (query.infiniband)
+		complete_names(&reader, &query);
+	rule = match_rule(rules, &query);
+	if (!rule)
+		return false;
+
+	port = find(&reader, key);
+	key.kind = KIND_PEER;
+	key.address = query.gid;
+	peer = find(&reader, key);
+	apply_override(&reader, &query.ip, &override);
+	apply_override(&reader, &query.gid, &override);
+
+	/* An override may set the bounds of what was learned, and it also has the last word. */
+	answer->tuning = rule->tuning;
+	tuning_overlay(&answer->tuning, &override);
+	tuning_adapt(&answer->tuning, peer ? &peer->learned : &nothing,
+		     port ? &port->learned : &nothing);
+	if (override.mtu == MTU_AUTO)
+		override.mtu = CODE_UNSET;
+	tuning_overlay(&answer->tuning, &override);
+
+	answer->traits = port ? port->traits : TRAITS_UNKNOWN;
+	answer->rule = rule->rule;
+	answer->observe = rules->flags & TABLE_OBSERVE;
+	return true;
+}

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+project(
+  'rdmatune',
+  'c',
+  version: '0.1.0',
+  license: 'GPL-2.0-only OR BSD-2-Clause',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+prefix = get_option('prefix')
+pkglibdir = prefix / get_option('libdir') / 'rdmatune'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DRDMATUNE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wformat=2',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wundef',
+  '-Wvla',
+  '-Wno-missing-field-initializers',
+  '-Wno-unused-parameter',
+  language: 'c',
+)
+
+# Every include is written from the top: "policy/pacer.h".
+top = include_directories('.')
+
+libibumad = dependency('libibumad')
+libibverbs = dependency('libibverbs')
+libjsonc = dependency('json-c')
+libmnl = dependency('libmnl')
+librdmacm = dependency('librdmacm')
+libsmartcols = dependency('smartcols')
+libsystemd = dependency('libsystemd', version: '>= 252')
+libtraceevent = dependency('libtraceevent', include_type: 'system')
+libtracefs = dependency('libtracefs', version: '>= 1.6', include_type: 'system')
+libyaml = dependency('yaml-0.1')
+threads = dependency('threads')
+cc.has_header('uthash.h', required: true)
+
+subdir('base')
+subdir('hooks')
+subdir('policy')
+subdir('daemon')
+if get_option('tests')
+  subdir('tests')
+endif
