@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 daemon_sources = files(
+  'hook-report.c',
+  'kernel-hook.c',
   'log.c',
+  'netlink.c',
+  'preload-hook.c',
 )
 daemon_deps = [policy_dep, libibumad, libibverbs, libmnl, libsystemd, libtraceevent, libtracefs, threads]
 libdaemon = static_library('daemon', daemon_sources, dependencies: daemon_deps)

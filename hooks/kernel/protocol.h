@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The generic netlink family of rdmatune.ko. It exists in the initial network namespace only, and
+ * every command and the report group need CAP_NET_ADMIN there.
+ */
+#pragma once
+
+#define HOOK_FAMILY "rdmatune"
+#define HOOK_GROUP "reports"
+#define HOOK_VERSION 1 /* rises with TABLE_VERSION and REPORT_VERSION too */
+#define HOOK_CHUNK_MAX 16000
+
+enum hook_command {
+	HOOK_CMD_UNSPEC,
+	/*
+	 * SEGMENT, SIZE, OFFSET, DATA: one chunk of a segment. Chunks come in order from offset 0,
+	 * and the last one puts the segment in force. A SIZE of 0 withdraws it.
+	 */
+	HOOK_CMD_LOAD,
+	/* Answered with FEATURES, CALLS, MISSED, TRACKED and REPORTED. */
+	HOOK_CMD_STATUS,
+	/* To the group: DATA is an array of struct hook_report, and REPORTED includes it. */
+	HOOK_CMD_REPORTS,
+};
+
+enum hook_attribute {
+	HOOK_ATTR_UNSPEC,
+	HOOK_ATTR_PAD,
+	HOOK_ATTR_SEGMENT,  /* u32 */
+	HOOK_ATTR_SIZE,	    /* u32, of the whole segment */
+	HOOK_ATTR_OFFSET,   /* u32 */
+	HOOK_ATTR_DATA,	    /* binary */
+	HOOK_ATTR_FEATURES, /* u32, bits of enum hook_feature */
+	HOOK_ATTR_CALLS,    /* u64 */
+	HOOK_ATTR_MISSED,   /* u64 */
+	HOOK_ATTR_TRACKED,  /* u64 */
+	HOOK_ATTR_REPORTED, /* u64: reports made since the module was loaded, dropped ones too */
+	HOOK_ATTR_COUNT,
+};
+
+enum hook_feature {
+	HOOK_FEATURE_QP,
+	HOOK_FEATURE_CM,
+	HOOK_FEATURE_BACKOFF,
+	HOOK_FEATURE_COUNT,
+};
