@@ -3,6 +3,7 @@ daemon_sources = files(
   'hook-report.c',
   'kernel-hook.c',
   'log.c',
+  'queries.c',
   'netlink.c',
   'preload-hook.c',
 )

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Pure: libyaml is the one dependency, so a systemd or verbs call does not link.
 policy_sources = files(
+  'pacer.c',
   'table-store.c',
 )
 libpolicy = static_library(

@@ -2,6 +2,7 @@
 cmocka = dependency('cmocka')
 
 unit_tests = [
+  'pacer',
 ]
 foreach name : unit_tests
   test(
