@@ -13,3 +13,5 @@ foreach name : unit_tests
     timeout: 300,
   )
 endforeach
+
+subdir('lab/programs')

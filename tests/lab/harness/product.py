@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""The working tree, built and staged as `meson install` would put it on a host."""
+
+import functools
+import shutil
+from pathlib import Path
+
+from . import host
+from .kernel import Kernel
+
+BUILD = host.SOURCE / "build-lab"
+PROGRAMS = BUILD / "tests/lab/programs"
+
+
+@functools.cache
+def staged() -> Path:
+    """Builds once in each process, and returns the folder that stands for a guest's /."""
+    stage = BUILD / "stage"
+    with host.locked(BUILD / "lab.lock"):
+        if not (BUILD / "build.ninja").exists():
+            host.run("meson", "setup", "--prefix=/usr", BUILD, host.SOURCE)
+        shutil.rmtree(stage, ignore_errors=True)
+        stage.mkdir()
+        host.run("meson", "install", "-C", BUILD, "--destdir", stage)
+    return stage
+
+
+def programs() -> list[Path]:
+    staged()
+    return [file for file in PROGRAMS.glob("lab-*") if file.is_file()]
+
+
+def kernel_hook(kernel: Kernel) -> Path:
+    """rdmatune.ko, built from the installed DKMS source."""
+    [source] = staged().glob("usr/src/rdmatune-*")
+    return kernel.build(source) / "rdmatune.ko"

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# The harness copies every lab-* program of this folder into the guests.
+executable('lab-agent', 'agent.c', include_directories: top)
+
+liblab = static_library('lab', 'options.c', 'traffic.c', include_directories: top)
+foreach name : ['cm', 'verbs']
+  executable(
+    'lab-' + name,
+    name + '.c',
+    dependencies: [libibverbs, librdmacm],
+    include_directories: top,
+    link_with: liblab,
+  )
+endforeach

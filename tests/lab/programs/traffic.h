@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Messages over RC QPs, however those were connected. Any unexpected failure exits. */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "tests/lab/programs/options.h"
+
+#define MESSAGE_SIZE_MAX (1 << 20)
+
+/* What all QPs of a process share. */
+struct adapter {
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_comp_channel *channel;
+	struct ibv_cq *cq;
+	struct ibv_mr *mr; /* registered at the first message */
+};
+
+double now_seconds(void);
+
+void adapter_init(struct adapter *adapter, struct ibv_context *context);
+struct ibv_qp_init_attr adapter_qp_template(const struct adapter *adapter);
+
+/* Takes one completion, sleeping up to @wait_ms for it. After false, the channel is armed. */
+bool adapter_poll(struct adapter *adapter, struct ibv_wc *wc, int wait_ms);
+
+/* Prints a "connected" line with what ibv_query_qp() reports. */
+void qp_print(struct ibv_qp *qp, double connect_seconds);
+
+/* Sends what @options ask for, one message at a time, and prints a "sent" line. */
+bool traffic_send(struct adapter *adapter, struct ibv_qp *qp, const struct options *options);
+
+/* Posts a receive @late_ms from now. Call it at the start and after each completion. */
+void traffic_receive(struct adapter *adapter, struct ibv_qp *qp, int late_ms);
+
+/* Posts the first receives: one for a late receiver, else enough for it never to run dry. */
+void traffic_start_receiving(struct adapter *adapter, struct ibv_qp *qp, int late_ms);
