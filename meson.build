@@ -46,6 +46,7 @@ subdir('base')
 subdir('hooks')
 subdir('policy')
 subdir('daemon')
+subdir('systemd')
 if get_option('tests')
   subdir('tests')
 endif

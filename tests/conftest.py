@@ -3,6 +3,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import Any
 
 import pytest
 from harness import Lab, Spec, boot
@@ -10,7 +11,7 @@ from harness import Lab, Spec, boot
 
 def spec_of(item: pytest.Item) -> Spec:
     """From the `lab` marks, the nearest winning. A parametrised `kernel` counts as one."""
-    needs = {}
+    needs: dict[str, Any] = {}
     for mark in reversed(list(item.iter_markers("lab"))):
         needs.update(mark.kwargs)
     if hasattr(item, "callspec") and "kernel" in item.callspec.params:

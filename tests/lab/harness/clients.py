@@ -42,8 +42,10 @@ class Program:
 
     @property
     def qps(self) -> list[QP]:
-        return [QP(**{it.name: event[it.name] for it in fields(QP)}
-                   | {"peer": gid_address(event["peer"])}) for event in self.events("connected")]
+        events = self.events("connected")
+        for event in events:
+            event["peer"] = gid_address(event["peer"])
+        return [QP(**{it.name: event[it.name] for it in fields(QP)}) for event in events]
 
 
 class Server(Program):

@@ -49,6 +49,19 @@ def cached(name: str, recipe: object, fill: Callable[[Path], None], under: Path 
     return folder
 
 
+def unpack(folder: Path, *packages: str) -> None:
+    run("apt-get", "download", *packages, cwd=folder)
+    for archive in folder.glob("*.deb"):
+        run("dpkg-deb", "-x", archive, folder)
+        archive.unlink()
+
+
+def unpacked(*packages: str) -> Path:
+    """The files of Debian packages that must not be installed, since that would start a service:
+    a second subnet manager, say. Their libraries are for `./run` to install."""
+    return cached(packages[0], packages, lambda folder: unpack(folder, *packages))
+
+
 def make_disk(tree: Path, image: Path, size: str) -> list[str]:
     """The command that turns a folder into a sparse ext4 image."""
     return ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal,^metadata_csum", "-d", str(tree),

@@ -80,11 +80,8 @@ def _keep_lab_modules(kernel: Kernel) -> None:
 
 def _unpack(kernel: Kernel) -> None:
     headers = f"linux-headers-{kernel.release}"
-    host.run("apt-get", "download", f"linux-image-{kernel.release}", headers,
-             *_dependencies(headers, r"linux-headers-\S+|linux-kbuild-\S+"), cwd=kernel.folder)
-    for package in kernel.folder.glob("*.deb"):
-        host.run("dpkg-deb", "-x", package, kernel.folder)
-        package.unlink()
+    host.unpack(kernel.folder, f"linux-image-{kernel.release}", headers,
+                *_dependencies(headers, r"linux-headers-\S+|linux-kbuild-\S+"))
     _keep_lab_modules(kernel)
     makefile = kernel.headers / "Makefile"
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{kernel.folder}/usr/src/"))

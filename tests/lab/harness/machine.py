@@ -52,6 +52,7 @@ class Machine:
         self.console = initramfs.with_name(f"console-{number}")
         kernel = get_kernel(spec.kernel)
         ours, theirs = socket.socketpair()
+        self.terminal, their_terminal = socket.socketpair()  # the guest's /dev/hvc0
         init = "/lib/systemd/systemd" if spec.systemd else "/usr/local/sbin/lab-agent"
         network = f"socket,fd={cable.fileno()}" if cable else "hubport,hubid=0"
         command = [
@@ -70,16 +71,20 @@ class Machine:
             "-chardev", f"socket,id=agent,fd={theirs.fileno()}",
             "-device", "virtio-serial-pci,max_ports=4",
             "-device", "virtserialport,chardev=agent,nr=1",
+            "-chardev", f"socket,id=terminal,fd={their_terminal.fileno()}",
+            "-device", "virtconsole,chardev=terminal,nr=0",
             "-netdev", f"{network},id=cable",
             "-device", ("virtio-net-pci,netdev=cable,host_mtu=9000,romfile=,"
                         f"mac=52:54:00:00:00:{number:02x}"),
         ]
-        with theirs, self.console.open("w") as console:
+        with theirs, their_terminal, self.console.open("w") as console:
             self._qemu = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=console, stderr=console,
-                pass_fds=[end.fileno() for end in (theirs, cable) if end], start_new_session=True)
+                pass_fds=[end.fileno() for end in (theirs, their_terminal, cable) if end],
+                start_new_session=True)
         self.agent = Agent(ours)
 
     def power_off(self) -> None:
         self._qemu.kill()
         self._qemu.wait()
+        self.terminal.close()

@@ -18,7 +18,7 @@ def staged() -> Path:
     stage = BUILD / "stage"
     with host.locked(BUILD / "lab.lock"):
         if not (BUILD / "build.ninja").exists():
-            host.run("meson", "setup", "--prefix=/usr", BUILD, host.SOURCE)
+            host.run("meson", "setup", "--prefix=/usr", "-Dwerror=true", BUILD, host.SOURCE)
         shutil.rmtree(stage, ignore_errors=True)
         stage.mkdir()
         host.run("meson", "install", "-C", BUILD, "--destdir", stage)

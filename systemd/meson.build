@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+unit_directory = get_option('systemd_unit_dir')
+if unit_directory == ''
+  unit_directory = dependency('systemd').get_variable(
+    'systemd_system_unit_dir',
+    pkgconfig_define: ['rootprefix', prefix],
+  )
+endif
+
+foreach unit : ['rdmatuned.service', 'rdmatune-metrics.service']
+  configure_file(
+    input: unit + '.in',
+    output: unit,
+    configuration: {
+      'bindir': prefix / get_option('bindir'),
+      'sbindir': prefix / get_option('sbindir'),
+    },
+    install_dir: unit_directory,
+  )
+endforeach
+install_data('rdmatune-metrics.timer', install_dir: unit_directory)
