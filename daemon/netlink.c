@@ -11,7 +11,6 @@ struct netlink {
 	sd_event_source *source;
 	const struct netlink_ops *ops;
 	void *userdata;
-	bool overrun;
 };
 
 union datagram {
@@ -66,16 +65,27 @@ static int final_error(const struct nlmsghdr *message)
 	return MIN(*(const int *)mnl_nlmsg_get_payload(message), 0);
 }
 
+int netlink_send(struct netlink *netlink, const struct nlmsghdr *message)
+{
+	return mnl_socket_sendto(netlink->socket, message, message->nlmsg_len) < 0 ? -errno : 0;
+}
+
+uint32_t netlink_port_id(const struct netlink *netlink)
+{
+	return mnl_socket_get_portid(netlink->socket);
+}
+
 int netlink_call(struct netlink *netlink, struct nlmsghdr *request,
 		 void (*reply)(void *userdata, const struct nlmsghdr *message), void *userdata)
 {
 	union datagram datagram;
-	int size;
+	int size, r;
 
 	request->nlmsg_flags |= NLM_F_REQUEST | NLM_F_ACK;
 	request->nlmsg_seq = ++netlink->sequence;
-	if (mnl_socket_sendto(netlink->socket, request, request->nlmsg_len) < 0)
-		return -errno;
+	r = netlink_send(netlink, request);
+	if (r < 0)
+		return r;
 
 	while ((size = receive(netlink, &datagram)) >= 0)
 		for (const struct nlmsghdr *message = &datagram.first; mnl_nlmsg_ok(message, size);
@@ -90,27 +100,35 @@ int netlink_call(struct netlink *netlink, struct nlmsghdr *request,
 	return size;
 }
 
-static int on_readable(sd_event_source *source, int fd, uint32_t events, void *userdata)
+static void deliver(struct netlink *netlink, size_t datagrams_max)
 {
-	struct netlink *netlink = userdata;
 	union datagram datagram;
+	bool overrun = false;
 
 	/* The kernel announces a loss ahead of what it has queued, and queues no more till then. */
-	for (unsigned int i = 0; i < DATAGRAMS_PER_WAKEUP || netlink->overrun; i++) {
+	for (size_t i = 0; i < datagrams_max || overrun; i++) {
 		int size = receive(netlink, &datagram);
 
 		if (size == -ENOBUFS)
-			netlink->overrun = true;
+			overrun = true;
 		else if (size < 0)
 			break;
 		for (const struct nlmsghdr *message = &datagram.first; mnl_nlmsg_ok(message, size);
 		     message = mnl_nlmsg_next(message, &size))
 			netlink->ops->message(netlink->userdata, message);
 	}
-	if (netlink->overrun) {
-		netlink->overrun = false;
+	if (overrun)
 		netlink->ops->overrun(netlink->userdata);
-	}
+}
+
+void netlink_drain(struct netlink *netlink)
+{
+	deliver(netlink, SIZE_MAX);
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+	deliver(userdata, DATAGRAMS_PER_WAKEUP);
 	return 0;
 }
 
@@ -125,9 +143,17 @@ int netlink_watch(struct netlink *netlink, sd_event *event, const struct netlink
 	return sd_event_add_io(event, &netlink->source, fd, EPOLLIN, on_readable, netlink);
 }
 
+static int set_membership(struct netlink *netlink, int option, unsigned int group)
+{
+	return mnl_socket_setsockopt(netlink->socket, option, &group, sizeof(group)) ? -errno : 0;
+}
+
 int netlink_join(struct netlink *netlink, unsigned int group)
 {
-	if (mnl_socket_setsockopt(netlink->socket, NETLINK_ADD_MEMBERSHIP, &group, sizeof(group)))
-		return -errno;
-	return 0;
+	return set_membership(netlink, NETLINK_ADD_MEMBERSHIP, group);
+}
+
+int netlink_leave(struct netlink *netlink, unsigned int group)
+{
+	return set_membership(netlink, NETLINK_DROP_MEMBERSHIP, group);
 }

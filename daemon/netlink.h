@@ -29,11 +29,17 @@ DEFINE_CLEANUP(struct netlink *, netlink_free)
  */
 int netlink_call(struct netlink *netlink, struct nlmsghdr *request,
 		 void (*reply)(void *userdata, const struct nlmsghdr *message), void *userdata);
+/* Sends @message as it is, and expects nothing back. */
+int netlink_send(struct netlink *netlink, const struct nlmsghdr *message);
+uint32_t netlink_port_id(const struct netlink *netlink);
 
 /* Delivers notifications from the event loop. The callbacks must not free @netlink. */
 int netlink_watch(struct netlink *netlink, sd_event *event, const struct netlink_ops *ops,
 		  void *userdata);
+/* Delivers now all notifications that are queued. */
+void netlink_drain(struct netlink *netlink);
 int netlink_join(struct netlink *netlink, unsigned int group);
+int netlink_leave(struct netlink *netlink, unsigned int group);
 
 /* Fills @index[type] for each attribute in @size bytes whose type is below @count. */
 static inline void netlink_index(const void *payload, size_t size, const struct nlattr **index,
