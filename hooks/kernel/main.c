@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "hooks/kernel/rdmatune.h"
+
+#include <linux/module.h>
+
+#if !defined(CONFIG_KPROBES) || !defined(CONFIG_HAVE_FUNCTION_ARG_ACCESS_API)
+#error "rdmatune.ko needs a kernel with CONFIG_KPROBES, on an architecture that gives them arguments"
+#endif
+#ifdef CONFIG_PREEMPT_RT
+#error "rdmatune.ko allocates memory in probe handlers, which PREEMPT_RT does not allow"
+#endif
+#if !defined(CONFIG_MODVERSIONS) && !defined(TRUST_RDMA_STACK)
+#error "Without CONFIG_MODVERSIONS nothing keeps rdmatune.ko from loading into an RDMA stack that it was not built for. If the stack will never be replaced, build with TRUST_RDMA_STACK=1."
+#endif
+
+static int __init rdmatune_init(void)
+{
+	int r;
+
+	records_init();
+	r = probes_init();
+	if (r)
+		return r;
+	/* Last, since the family's arrival tells the daemon to send its table. */
+	r = netlink_init();
+	if (r)
+		probes_exit();
+	return r;
+}
+
+static void __exit rdmatune_exit(void)
+{
+	/* First, so that nothing makes reports or reads the table. No command can undo it. */
+	probes_exit();
+	netlink_exit();
+	store_exit();
+}
+
+module_init(rdmatune_init);
+module_exit(rdmatune_exit);
+
+MODULE_DESCRIPTION("Per-peer retry counts, timeouts and path MTU for RDMA connections");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_SOFTDEP("pre: rdma_cm");

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The table: segments arrive in chunks, are validated whole, and are swapped in under RCU. */
+#include "hooks/kernel/rdmatune.h"
+
+#include <linux/mutex.h>
+#include <linux/rcupdate.h>
+#include <linux/slab.h>
+
+struct stored {
+	struct rcu_head rcu;
+	u32 number;
+	u32 size;
+	u32 filled;
+	u8 bytes[] __aligned(8);
+};
+
+static DEFINE_MUTEX(store_mutex);
+static struct stored __rcu *segments[SEGMENT_COUNT];
+static struct stored *arriving; /* one at a time: there is one daemon */
+
+static const struct table_segment *segment_in_force(void *context, unsigned int number)
+{
+	struct stored *stored =
+		rcu_dereference_check(segments[number], lockdep_is_held(&store_mutex));
+
+	return stored ? (const struct table_segment *)stored->bytes : NULL;
+}
+
+bool store_begin_setup(struct setup *setup, const struct table_query *query)
+{
+	bool found;
+
+	rcu_read_lock();
+	found = setup_begin(setup, segment_in_force, NULL, query);
+	rcu_read_unlock();
+	return found;
+}
+
+static unsigned long features_needed(void)
+{
+	const struct table_segment *rules = segment_in_force(NULL, SEGMENT_RULES);
+	unsigned long features = BIT(HOOK_FEATURE_QP) | BIT(HOOK_FEATURE_CM);
+
+	if (!rules)
+		return 0;
+	if (rules->flags & TABLE_OBSERVE)
+		return features;
+	for (unsigned int i = 0; i < SEGMENT_COUNT; i++) {
+		const struct table_segment *segment = segment_in_force(NULL, i);
+
+		if (segment && segment->flags & TABLE_SCHEDULES)
+			features |= BIT(HOOK_FEATURE_BACKOFF);
+	}
+	return features;
+}
+
+static void put_in_force(u32 number, struct stored *stored)
+{
+	struct stored *old =
+		rcu_replace_pointer(segments[number], stored, lockdep_is_held(&store_mutex));
+
+	if (old)
+		kvfree_rcu(old, rcu);
+	probes_want(features_needed());
+}
+
+static int begin_segment(u32 number, u32 size)
+{
+	kvfree(arriving);
+	arriving = kvmalloc(struct_size(arriving, bytes, size), GFP_KERNEL | __GFP_NOWARN);
+	if (!arriving)
+		return -ENOMEM;
+	arriving->number = number;
+	arriving->size = size;
+	arriving->filled = 0;
+	return 0;
+}
+
+static int add_chunk(u32 number, u32 size, u32 offset, const void *chunk, u32 chunk_size)
+{
+	int r = offset ? 0 : begin_segment(number, size);
+
+	if (r)
+		return r;
+	if (!arriving || arriving->number != number || arriving->size != size ||
+	    arriving->filled != offset || !chunk_size || chunk_size > size - offset)
+		return -EINVAL;
+	memcpy(arriving->bytes + offset, chunk, chunk_size);
+	arriving->filled += chunk_size;
+	if (arriving->filled < size)
+		return 0;
+
+	r = table_validate(arriving->bytes, size, number);
+	if (r)
+		return r;
+	put_in_force(number, arriving);
+	arriving = NULL;
+	return 0;
+}
+
+int store_load(u32 number, u32 size, u32 offset, const void *chunk, u32 chunk_size)
+{
+	int r = 0;
+
+	if (number >= SEGMENT_COUNT)
+		return -EINVAL;
+	if (size > table_segment_size(TABLE_ENTRIES_MAX))
+		return -E2BIG;
+
+	mutex_lock(&store_mutex);
+	if (size)
+		r = add_chunk(number, size, offset, chunk, chunk_size);
+	else
+		put_in_force(number, NULL);
+	if (r) {
+		kvfree(arriving);
+		arriving = NULL;
+	}
+	mutex_unlock(&store_mutex);
+	return r;
+}
+
+/* Readers and writers are gone. */
+void store_exit(void)
+{
+	for (unsigned int i = 0; i < SEGMENT_COUNT; i++)
+		kvfree(rcu_dereference_protected(segments[i], true));
+	kvfree(arriving);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * One connection on its way to RTS: what each step is to get, and what to report. Both hooks
+ * call this, so they differ only in how they come by the values. In observe mode every step
+ * returns what it was given.
+ */
+#pragma once
+
+#include "report.h"
+
+struct cm_path {
+	mtu_code_t mtu;
+	time_exponent_t lifetime;
+};
+
+struct setup {
+	struct table_answer answer; /* as of the first step: a connection keeps its rule */
+	struct address peer;
+	struct address local; /* the caller fills it in, as it does traffic_class */
+	uint16_t flags;	      /* REPORT_* */
+	uint16_t service;
+	uint16_t lid;
+	uint8_t port;
+	uint8_t traffic_class;
+	struct qp_values asked;
+	struct qp_values planted; /* ours, which the CM will hand to the QP as if asked for */
+	struct qp_values applied;
+	bool reported;
+};
+
+/* Returns false if there is no table. */
+bool setup_begin(struct setup *setup, table_segment_fn segment_fn, void *context,
+		 const struct table_query *query);
+
+/* The connecting side's path, and then its retry count. Both QPs follow them. */
+struct cm_path setup_path(struct setup *setup, struct cm_path path, uint8_t retry_count);
+uint8_t setup_retry_count(struct setup *setup, time_exponent_t lifetime, uint8_t retry_count);
+/* The count in a CM request or reply, which is for the QP at the other end. */
+uint8_t setup_peer_rnr_retry(const struct setup *setup, uint8_t rnr_retry);
+
+/* One change to the QP, with CODE_UNSET for what it leaves out. The MTU is never changed here. */
+struct qp_values setup_modify(struct setup *setup, struct qp_values values);
+
+/* Leaves the pid and the names zero. */
+struct hook_report setup_report(const struct setup *setup, uint32_t qpn);
