@@ -1,3 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-table_sources = files('table/table.c', 'table/tuning.c')
+table_sources = files('table/setup.c', 'table/table.c', 'table/tuning.c')
 libtable = static_library('table', table_sources, gnu_symbol_visibility: 'hidden')
+
+# The kernel hook is installed as source, for DKMS.
+dkms_dir = prefix / 'src' / 'rdmatune-' + meson.project_version()
+install_subdir('table', install_dir: dkms_dir / 'hooks')
+install_subdir('kernel', install_dir: dkms_dir / 'hooks', exclude_files: ['Kbuild', 'dkms.conf.in'])
+install_data('kernel/Kbuild', install_dir: dkms_dir)
+configure_file(
+  input: 'kernel/dkms.conf.in',
+  output: 'dkms.conf',
+  configuration: {'VERSION': meson.project_version()},
+  install_dir: dkms_dir,
+)
+
+preload_segments_source = files('preload/segments.c')
+preload_exports = meson.current_source_dir() / 'preload/exports.map'
+preload = shared_library(
+  'rdmatune-preload',
+  files('preload/cm.c', 'preload/process.c', 'preload/real.c', 'preload/route.c', 'preload/verbs.c'),
+  preload_segments_source,
+  include_directories: top,
+  dependencies: [
+    libibverbs.partial_dependency(compile_args: true),
+    librdmacm.partial_dependency(compile_args: true),
+    threads,
+  ],
+  link_with: libtable,
+  link_args: ['-Wl,--version-script=' + preload_exports, '-Wl,-z,nodelete'],
+  link_depends: preload_exports,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: pkglibdir,
+)

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "hooks/preload/process.h"
+
+#include <pthread.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#include "base/runtime.h"
+#include "base/util.h"
+#include "hooks/preload/segments.h"
+
+#define PORTS_REMEMBERED 64
+
+struct entry {
+	const void *owner;
+	struct record record;
+	UT_hash_handle hh;
+};
+
+/* Asking for a port's link layer can cost a firmware command. */
+struct port {
+	uint64_t device;
+	uint8_t number;
+	bool infiniband;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct entry *entries;
+static struct segments segments;
+static struct port ports[PORTS_REMEMBERED];
+
+/* What a program must find as it left it. */
+struct caller {
+	int saved_errno;
+	int cancel_state;
+};
+
+static struct caller caller_save(void)
+{
+	struct caller caller = { errno };
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancel_state);
+	return caller;
+}
+
+static void caller_restore(struct caller *caller)
+{
+	pthread_setcancelstate(caller->cancel_state, NULL);
+	errno = caller->saved_errno;
+}
+
+static void lock_mutex(void)
+{
+	pthread_mutex_lock(&mutex);
+}
+
+static void unlock_mutex(void)
+{
+	pthread_mutex_unlock(&mutex);
+}
+
+/* Not in a constructor: a program that makes no RDMA call runs no code of ours. */
+static void guard_forks(void)
+{
+	pthread_atfork(lock_mutex, unlock_mutex, unlock_mutex);
+}
+
+static struct caller lock(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct caller caller = caller_save();
+
+	pthread_once(&once, guard_forks);
+	lock_mutex();
+	return caller;
+}
+
+static void unlock(struct caller *caller)
+{
+	unlock_mutex();
+	caller_restore(caller);
+}
+
+#define LOCK_FOR_SCOPE _cleanup_(unlock) __attribute__((unused)) struct caller caller_ = lock()
+
+static struct entry *find_entry(const void *owner)
+{
+	struct entry *entry;
+
+	HASH_FIND_PTR(entries, &owner, entry);
+	return entry;
+}
+
+struct record record_get(const void *owner)
+{
+	LOCK_FOR_SCOPE;
+	const struct entry *entry = find_entry(owner);
+
+	return entry ? entry->record : (struct record){ 0 };
+}
+
+bool record_put(const void *owner, const struct record *record)
+{
+	LOCK_FOR_SCOPE;
+	struct entry *entry = find_entry(owner);
+
+	if (!entry) {
+		entry = calloc(1, sizeof(*entry));
+		if (!entry)
+			return false;
+		entry->owner = owner;
+		HASH_ADD_PTR(entries, owner, entry);
+		if (!entry->hh.tbl) {
+			free(entry);
+			return false;
+		}
+	}
+	entry->record = *record;
+	return true;
+}
+
+void record_forget(const void *owner)
+{
+	LOCK_FOR_SCOPE;
+	struct entry *entry = find_entry(owner);
+
+	if (!entry)
+		return;
+	HASH_DEL(entries, entry);
+	free(entry);
+}
+
+static bool recall_port(struct port *slot, struct port *port)
+{
+	LOCK_FOR_SCOPE;
+
+	port->infiniband = slot->infiniband;
+	return slot->device == port->device && slot->number == port->number;
+}
+
+static void remember_port(struct port *slot, struct port port)
+{
+	LOCK_FOR_SCOPE;
+
+	*slot = port;
+}
+
+static bool find_link_layer(struct ibv_context *context, struct table_query *query)
+{
+	_cleanup_(caller_restore) __attribute__((unused)) struct caller caller = caller_save();
+	struct port *slot = &ports[(query->device + query->port) % PORTS_REMEMBERED];
+	struct port port = { query->device, query->port };
+	struct ibv_port_attr attr = { 0 };
+
+	if (!recall_port(slot, &port)) {
+		if (VERBS(ibv_query_port, context, port.number, (void *)&attr) != 0)
+			return false;
+		port.infiniband = attr.link_layer != IBV_LINK_LAYER_ETHERNET;
+		remember_port(slot, port);
+	}
+	query->infiniband = port.infiniband;
+	return true;
+}
+
+static bool look_up(struct setup *setup, const struct table_query *query)
+{
+	LOCK_FOR_SCOPE;
+
+	return segments_begin_setup(&segments, runtime_directory(), setup, query);
+}
+
+bool process_begin_setup(struct setup *setup, struct ibv_context *context, struct table_query query)
+{
+	if (!context || context->device->transport_type != IBV_TRANSPORT_IB)
+		return false;
+	query.device = table_device_id(context->device->name);
+	if (!find_link_layer(context, &query))
+		return false;
+	if (!query.infiniband) {
+		query.ip = (struct address){ 0 };
+		query.lid = 0;
+	}
+	return look_up(setup, &query);
+}
+
+/* A socket for each report, since programs close descriptors that they did not open. */
+void process_report(const struct setup *setup, const struct ibv_qp *qp)
+{
+	_cleanup_(caller_restore) __attribute__((unused)) struct caller caller = caller_save();
+	_cleanup_(closep) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct hook_report report = setup_report(setup, qp->qp_num);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	if (fd < 0 ||
+	    snprintf(address.sun_path, sizeof(address.sun_path), "%s/" RUNTIME_REPORT_SOCKET,
+		     runtime_directory()) >= (int)sizeof(address.sun_path))
+		return;
+	memcpy(report.device, qp->context->device->name,
+	       strnlen(qp->context->device->name, sizeof(report.device) - 1));
+	memcpy(report.comm, program_invocation_short_name,
+	       strnlen(program_invocation_short_name, sizeof(report.comm) - 1));
+	(void)sendto(fd, &report, sizeof(report), MSG_NOSIGNAL, (struct sockaddr *)&address,
+		     sizeof(address));
+}

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* A QP's attributes. Its peer passes at RTR and its timers at RTS, so a record joins the two. */
+#include "hooks/preload/verbs.h"
+
+#define TUNED_ATTRIBUTES                                                               \
+	(IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MIN_RNR_TIMER | \
+	 IBV_QP_PATH_MTU)
+
+static __thread struct {
+	struct record record;
+	uint32_t dest_qp_num;
+	uint32_t rq_psn;
+} expected;
+
+void qp_expect(const struct ibv_qp *qp, const struct setup *setup)
+{
+	(void)record_put(qp, &(struct record){ *setup, .begun = true, .awaits_rtr = true });
+}
+
+void qp_expect_attributes(const struct ibv_qp_attr *attr, const struct setup *setup)
+{
+	expected.record = (struct record){ *setup, .begun = true };
+	expected.dest_qp_num = attr->dest_qp_num;
+	expected.rq_psn = attr->rq_psn;
+}
+
+static bool begin_without_cm(struct setup *setup, const struct ibv_qp *qp,
+			     const struct ibv_ah_attr *ah)
+{
+	struct table_query query = { .lid = ah->dlid, .port = ah->port_num };
+	int saved_errno = errno;
+	union ibv_gid local;
+
+	if (ah->is_global)
+		query.gid = address_of_gid(&ah->grh.dgid);
+	if (!process_begin_setup(setup, qp->context, query))
+		return false;
+	if (VERBS(ibv_query_gid, qp->context, ah->port_num, ah->is_global ? ah->grh.sgid_index : 0,
+		  &local) == 0)
+		setup->local = address_of_gid(&local);
+	errno = saved_errno;
+	return true;
+}
+
+static void begin_at_rtr(struct record *record, const struct ibv_qp *qp,
+			 const struct ibv_qp_attr *attr)
+{
+	if (record->awaits_rtr)
+		record->awaits_rtr = false;
+	else if (expected.record.begun && expected.dest_qp_num == attr->dest_qp_num &&
+		 expected.rq_psn == attr->rq_psn)
+		*record = expected.record;
+	else
+		record->begun = begin_without_cm(&record->setup, qp, &attr->ah_attr);
+	if (attr->ah_attr.is_global)
+		record->setup.traffic_class = attr->ah_attr.grh.traffic_class;
+}
+
+static void tune_attributes(struct setup *setup, struct ibv_qp_attr *attr, int mask)
+{
+	struct qp_values values = setup_modify(
+		setup,
+		(struct qp_values){
+			.timeout = mask & IBV_QP_TIMEOUT ? attr->timeout : CODE_UNSET,
+			.retry_count = mask & IBV_QP_RETRY_CNT ? attr->retry_cnt : CODE_UNSET,
+			.rnr_retry = mask & IBV_QP_RNR_RETRY ? attr->rnr_retry : CODE_UNSET,
+			.rnr_timer = mask & IBV_QP_MIN_RNR_TIMER ? attr->min_rnr_timer : CODE_UNSET,
+			.mtu = mask & IBV_QP_PATH_MTU ? attr->path_mtu : CODE_UNSET,
+		});
+
+	if (mask & IBV_QP_TIMEOUT)
+		attr->timeout = values.timeout;
+	if (mask & IBV_QP_RETRY_CNT)
+		attr->retry_cnt = values.retry_count;
+	if (mask & IBV_QP_RNR_RETRY)
+		attr->rnr_retry = values.rnr_retry;
+	if (mask & IBV_QP_MIN_RNR_TIMER)
+		attr->min_rnr_timer = values.rnr_timer;
+}
+
+static bool enters(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_state state)
+{
+	return mask & IBV_QP_STATE && attr->qp_state == state;
+}
+
+/* The program's own structure is left as it is: it may use it again for another peer. */
+static int modify_tuned(struct record *record, struct ibv_qp *qp, const struct ibv_qp_attr *asked,
+			int mask)
+{
+	enum ibv_qp_state last = qp->qp_type == IBV_QPT_XRC_RECV ? IBV_QPS_RTR : IBV_QPS_RTS;
+	struct ibv_qp_attr attr = { 0 };
+	int r;
+
+	/* In older programs the structure ends before the rate limit. */
+	memcpy(&attr, asked,
+	       mask & IBV_QP_RATE_LIMIT ? sizeof(attr) : offsetof(struct ibv_qp_attr, rate_limit));
+	tune_attributes(&record->setup, &attr, mask);
+	r = VERBS(ibv_modify_qp, qp, &attr, mask);
+	if (r != 0)
+		return r;
+
+	if (enters(asked, mask, last) && !record->setup.reported) {
+		record->setup.reported = true;
+		process_report(&record->setup, qp);
+	}
+	(void)record_put(qp, record);
+	return 0;
+}
+
+EXPORTED int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
+{
+	struct record record;
+
+	if (!(attr_mask & TUNED_ATTRIBUTES) || !qp_type_is_tuned(qp->qp_type))
+		return VERBS(ibv_modify_qp, qp, attr, attr_mask);
+
+	record = record_get(qp);
+	if (enters(attr, attr_mask, IBV_QPS_RTR) && attr_mask & IBV_QP_AV)
+		begin_at_rtr(&record, qp, attr);
+	if (record.begun)
+		return modify_tuned(&record, qp, attr, attr_mask);
+	record_forget(qp);
+	return VERBS(ibv_modify_qp, qp, attr, attr_mask);
+}
+
+EXPORTED int ibv_destroy_qp(struct ibv_qp *qp)
+{
+	/* Beforehand: afterwards another thread's new QP may have this address. */
+	record_forget(qp);
+	return VERBS(ibv_destroy_qp, qp);
+}
