@@ -2,6 +2,8 @@
 # Pure: libyaml is the one dependency, so a systemd or verbs call does not link.
 policy_sources = files(
   'pacer.c',
+  'path-cache.c',
+  'path-tuning.c',
   'table-store.c',
 )
 libpolicy = static_library(

@@ -79,6 +79,15 @@ void pacer_submit(struct pacer *pacer, struct query *query)
 	wake(pacer);
 }
 
+void pacer_set_alarm(struct pacer *pacer, struct query *alarm, uint64_t deadline_usec)
+{
+	pacer_cancel(pacer, alarm);
+	alarm->deadline_usec = deadline_usec;
+	alarm->state = QUERY_LINGERING;
+	insert_by_deadline(&pacer->lingering, alarm);
+	wake(pacer);
+}
+
 void pacer_cancel(struct pacer *pacer, struct query *query)
 {
 	if (query->state == QUERY_IDLE)
@@ -207,7 +216,8 @@ static void launch(struct pacer *pacer, struct query *query, uint64_t now_usec)
 static void time_out(struct pacer *pacer, struct query *query, uint64_t now_usec)
 {
 	detach(pacer, query);
-	pacer->counters.timed_out++;
+	if (query->ops->send)
+		pacer->counters.timed_out++;
 	query->ops->timed_out(query, now_usec);
 }
 

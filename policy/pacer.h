@@ -33,7 +33,7 @@ struct query;
 
 /* Called only from pacer_run(). Either may submit, finish or cancel any query, and free it then. */
 struct query_ops {
-	/* A try that cannot be sent is best left to time out, which paces the next one. */
+	/* Leave a try that cannot be sent to time out, which paces the next. NULL in an alarm. */
 	void (*send)(struct query *query, uint64_t now_usec);
 	/* The query is idle again. */
 	void (*timed_out)(struct query *query, uint64_t now_usec);
@@ -115,6 +115,8 @@ void pacer_restart_server(struct pacer *pacer, struct pacer_server *server);
 
 /* The query must be idle. It stays the caller's, and must live until it is idle again. */
 void pacer_submit(struct pacer *pacer, struct query *query);
+/* Sends nothing: it times out at its deadline, on the clock of the queries that it watches. */
+void pacer_set_alarm(struct pacer *pacer, struct query *alarm, uint64_t deadline_usec);
 /* Each makes a query idle, with no callback, and ignores an idle one. Finish counts an answer. */
 void pacer_finish(struct pacer *pacer, struct query *query);
 void pacer_cancel(struct pacer *pacer, struct query *query);

@@ -25,6 +25,7 @@ struct infiniband_port_info {
 	uint16_t lid;
 	uint16_t sm_lid;
 	uint8_t sm_sl;
+	bool grh_required;  /* IBV_QPF_GRH_REQUIRED, as on some virtual functions */
 	struct address gid; /* at index 0 */
 	uint32_t vendor_id; /* of the local adapter */
 	uint32_t device_id;
@@ -53,7 +54,7 @@ enum infiniband_probe_result {
 };
 
 /*
- * @port is the userdata given to infiniband_set_port(). Callbacks may call any function below but
+ * @port is the @userdata given to infiniband_set_port(). Callbacks may call any function below but
  * infiniband_free(), infiniband_configure(), infiniband_set_port() and infiniband_remove_port().
  */
 struct infiniband_ops {
@@ -69,7 +70,7 @@ struct infiniband_ops {
 	void (*answered)(void *userdata, void *port, const struct infiniband_path *path);
 	/* The kernel asks the SA itself, so the path will lack what the peer's rule sets. */
 	void (*missed)(void *userdata, void *port, const struct infiniband_path *path);
-	/* "listening" or "ibacm" of the status has changed. */
+	/* "listening", "ibacm" or "error" of the status has changed. */
 	void (*changed)(void *userdata);
 };
 
@@ -98,21 +99,23 @@ void infiniband_free(struct infiniband *ib);
 int infiniband_configure(struct infiniband *ib, const struct infiniband_settings *settings);
 
 /*
- * Adds the port that @port stands for, or updates it. Call it again on every verbs event of the
+ * Adds the port that @userdata stands for, or updates it. Call it again on every verbs event of the
  * port, with fresh values: any event makes the port's cached paths suspect.
  */
-int infiniband_set_port(struct infiniband *ib, void *port, const struct infiniband_port_info *info);
+int infiniband_set_port(struct infiniband *ib, void *userdata,
+			const struct infiniband_port_info *info);
 /* Its probes end without a callback. */
-void infiniband_remove_port(struct infiniband *ib, void *port);
+void infiniband_remove_port(struct infiniband *ib, void *userdata);
 
 /* Makes the cached paths to @gid suspect. */
-void infiniband_connect_failed(struct infiniband *ib, void *port, const struct address *gid);
+void infiniband_connect_failed(struct infiniband *ib, void *userdata, const struct address *gid);
 
 /* With the pacer's retries. Unless it fails, ops->probed follows once, from the event loop. */
-int infiniband_probe(struct infiniband *ib, void *port, const struct address *gid, uint64_t cookie);
+int infiniband_probe(struct infiniband *ib, void *userdata, const struct address *gid,
+		     uint64_t cookie);
 
 /* Finds the LID and adapter of a peer met otherwise than by a path request, for ops->names. */
-void infiniband_identify(struct infiniband *ib, void *port, const struct address *gid);
+void infiniband_identify(struct infiniband *ib, void *userdata, const struct address *gid);
 
 /* From IPoIB's neighbour table. Returns false if @ip is not in it. */
 bool infiniband_gid_of_ip(struct infiniband *ib, const struct address *ip, struct address *ret);

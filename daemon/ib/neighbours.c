@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "daemon/ib/neighbours.h"
+
+#include <linux/if_infiniband.h>
+#include <linux/neighbour.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+#include <utlist.h>
+
+#include "base/file.h"
+
+/* The kernel's own limit on its table bounds these. */
+struct neighbour {
+	struct address ip;
+	int interface;
+	uint16_t pkey;
+	bool seen; /* by the dump under way */
+	struct host *host;
+	struct neighbour *prev, *next;
+	UT_hash_handle hh;
+};
+
+struct host {
+	struct address gid;
+	struct neighbour *addresses; /* the newest first */
+	UT_hash_handle hh;
+};
+
+struct neighbours {
+	struct netlink *calls, *notifications;
+	struct neighbour *by_ip;
+	struct host *hosts;
+	neighbours_changed_fn changed;
+	void *userdata;
+};
+
+DEFINE_CLEANUP(struct neighbours *, neighbours_free)
+
+static bool parse_ip(const struct nlattr *attr, uint8_t family, struct address *ip)
+{
+	size_t size = family == AF_INET ? 4 : 16;
+
+	if (!attr || (family != AF_INET && family != AF_INET6) ||
+	    mnl_attr_get_payload_len(attr) != size)
+		return false;
+	*ip = (struct address){ .bytes = { [10] = 0xff, [11] = 0xff } };
+	memcpy(ip->bytes + sizeof(*ip) - size, mnl_attr_get_payload(attr), size);
+	return true;
+}
+
+/* An IPoIB address is flags and a QP number, then the GID. */
+static bool parse_gid(const struct nlattr *attr, struct address *gid)
+{
+	if (!attr || mnl_attr_get_payload_len(attr) != INFINIBAND_ALEN)
+		return false;
+	memcpy(gid, (const uint8_t *)mnl_attr_get_payload(attr) + 4, sizeof(*gid));
+	return gid->bytes[0] != 0xff && !address_is_null(gid);
+}
+
+/* An entry that failed has no address, but we keep the last: a failed connect needs its name. */
+bool neighbour_message_parse(const struct nlmsghdr *message, struct neighbour_message *ret)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	size_t size = mnl_nlmsg_get_payload_len(message);
+	const struct nlattr *attrs[NDA_LLADDR + 1] = { 0 };
+
+	if (size < sizeof(*header))
+		return false;
+	netlink_index(header + 1, size - sizeof(*header), attrs, ARRAY_SIZE(attrs));
+	*ret = (struct neighbour_message){ .interface = header->ndm_ifindex };
+	if (!parse_ip(attrs[NDA_DST], header->ndm_family, &ret->ip))
+		return false;
+	return message->nlmsg_type == RTM_DELNEIGH ||
+	       (message->nlmsg_type == RTM_NEWNEIGH && parse_gid(attrs[NDA_LLADDR], &ret->gid));
+}
+
+static uint16_t interface_pkey(int interface)
+{
+	char name[IF_NAMESIZE], path[sizeof("/sys/class/net//pkey") + IF_NAMESIZE];
+	_cleanup_free_ char *text = NULL;
+	size_t size;
+
+	if (!if_indextoname(interface, name))
+		return 0;
+	snprintf(path, sizeof(path), "/sys/class/net/%s/pkey", name);
+	return file_read(path, UINT16_MAX, &text, &size) < 0 ? 0 : strtoul(text, NULL, 16);
+}
+
+/* The request's partition counts most. Only IPv4 connects have a QoS class. */
+static unsigned int likelihood(const struct neighbour *neighbour, const struct path_key *key)
+{
+	static const struct address link_local = { { 0xfe, 0x80 } };
+	bool wants_ipv4 = key->fields & PATH_HAS_QOS_CLASS || !(key->fields & PATH_HAS_SERVICE_ID);
+
+	return (key->fields & PATH_HAS_PKEY && !((neighbour->pkey ^ key->pkey) & PKEY_BASE_MASK)) *
+		       4 +
+	       !address_covers(&link_local, 10, &neighbour->ip) * 2 +
+	       (address_is_ipv4(&neighbour->ip) == wants_ipv4);
+}
+
+static const struct address *likeliest_ip(const struct host *host, const struct path_key *key)
+{
+	const struct neighbour *neighbour, *best = host->addresses;
+
+	DL_FOREACH(host->addresses, neighbour)
+		if (likelihood(neighbour, key) > likelihood(best, key))
+			best = neighbour;
+	return best ? &best->ip : NULL;
+}
+
+/* Also disposes of a host that has no address left. */
+static void announce(struct neighbours *neighbours, struct host *host)
+{
+	static const struct path_key any;
+
+	if (neighbours->changed)
+		neighbours->changed(neighbours->userdata, &host->gid, likeliest_ip(host, &any));
+	if (!host->addresses) {
+		HASH_DEL(neighbours->hosts, host);
+		free(host);
+	}
+}
+
+static struct host *find_host(const struct neighbours *neighbours, const struct address *gid)
+{
+	struct host *host;
+
+	HASH_FIND(hh, neighbours->hosts, gid, sizeof(*gid), host);
+	return host;
+}
+
+static struct host *add_host(struct neighbours *neighbours, const struct address *gid)
+{
+	_cleanup_free_ struct host *host = calloc(1, sizeof(*host));
+
+	if (!host)
+		return NULL;
+	host->gid = *gid;
+	HASH_ADD(hh, neighbours->hosts, gid, sizeof(*gid), host);
+	return host->hh.tbl ? TAKE_PTR(host) : NULL;
+}
+
+static struct neighbour *find_neighbour(const struct neighbours *neighbours,
+					const struct address *ip)
+{
+	struct neighbour *neighbour;
+
+	HASH_FIND(hh, neighbours->by_ip, ip, sizeof(*ip), neighbour);
+	return neighbour;
+}
+
+static void remove_neighbour(struct neighbours *neighbours, struct neighbour *neighbour)
+{
+	struct host *host = neighbour->host;
+
+	if (neighbour->hh.tbl)
+		HASH_DEL(neighbours->by_ip, neighbour);
+	DL_DELETE(host->addresses, neighbour);
+	free(neighbour);
+	announce(neighbours, host);
+}
+
+static void add_neighbour(struct neighbours *neighbours, const struct neighbour_message *message)
+{
+	struct neighbour *neighbour = malloc(sizeof(*neighbour));
+
+	if (!neighbour)
+		return;
+	*neighbour = (struct neighbour){ message->ip, message->interface,
+					 interface_pkey(message->interface), true,
+					 find_host(neighbours, &message->gid)
+						 ?: add_host(neighbours, &message->gid) };
+	if (!neighbour->host) {
+		free(neighbour);
+		return;
+	}
+	DL_PREPEND(neighbour->host->addresses, neighbour);
+	HASH_ADD(hh, neighbours->by_ip, ip, sizeof(neighbour->ip), neighbour);
+	if (neighbour->hh.tbl)
+		announce(neighbours, neighbour->host);
+	else
+		remove_neighbour(neighbours, neighbour);
+}
+
+static void on_message(void *userdata, const struct nlmsghdr *header)
+{
+	struct neighbours *neighbours = userdata;
+	struct neighbour_message message;
+	struct neighbour *known;
+
+	if (!neighbour_message_parse(header, &message))
+		return;
+	known = find_neighbour(neighbours, &message.ip);
+	if (address_is_null(&message.gid)) {
+		if (known && known->interface == message.interface)
+			remove_neighbour(neighbours, known);
+	} else if (known && address_covers(&known->host->gid, 128, &message.gid)) {
+		known->seen = true;
+	} else {
+		if (known)
+			remove_neighbour(neighbours, known);
+		add_neighbour(neighbours, &message);
+	}
+}
+
+static int synchronize(struct neighbours *neighbours)
+{
+	struct {
+		struct nlmsghdr header;
+		struct ndmsg body;
+	} request = { { sizeof(request), RTM_GETNEIGH, NLM_F_DUMP } };
+	struct neighbour *neighbour, *next;
+	int r;
+
+	HASH_ITER(hh, neighbours->by_ip, neighbour, next)
+		neighbour->seen = false;
+	r = netlink_call(neighbours->calls, &request.header, on_message, neighbours);
+	if (r < 0)
+		return r;
+	HASH_ITER(hh, neighbours->by_ip, neighbour, next)
+		if (!neighbour->seen)
+			remove_neighbour(neighbours, neighbour);
+	return 0;
+}
+
+static void on_overrun(void *userdata)
+{
+	(void)synchronize(userdata);
+}
+
+int neighbours_new(sd_event *event, neighbours_changed_fn changed, void *userdata,
+		   struct neighbours **ret)
+{
+	static const struct netlink_ops ops = { on_message, on_overrun };
+	_cleanup_(neighbours_freep) struct neighbours *neighbours = calloc(1, sizeof(*neighbours));
+	int r;
+
+	if (!neighbours)
+		return -ENOMEM;
+	neighbours->changed = changed;
+	neighbours->userdata = userdata;
+	r = netlink_new(NETLINK_ROUTE, &neighbours->calls);
+	if (r >= 0)
+		r = netlink_new(NETLINK_ROUTE, &neighbours->notifications);
+	if (r >= 0)
+		r = netlink_watch(neighbours->notifications, event, &ops, neighbours);
+	if (r >= 0)
+		r = netlink_join(neighbours->notifications, RTNLGRP_NEIGH);
+	if (r >= 0)
+		r = synchronize(neighbours);
+	if (r < 0)
+		return r;
+	*ret = TAKE_PTR(neighbours);
+	return 0;
+}
+
+void neighbours_free(struct neighbours *neighbours)
+{
+	if (!neighbours)
+		return;
+	neighbours->changed = NULL;
+	while (neighbours->by_ip)
+		remove_neighbour(neighbours, neighbours->by_ip);
+	netlink_free(neighbours->notifications);
+	netlink_free(neighbours->calls);
+	free(neighbours);
+}
+
+bool neighbours_gid_of_ip(struct neighbours *neighbours, const struct address *ip,
+			  struct address *ret)
+{
+	const struct neighbour *neighbour;
+
+	netlink_drain(neighbours->notifications);
+	neighbour = find_neighbour(neighbours, ip);
+	if (neighbour)
+		*ret = neighbour->host->gid;
+	return neighbour;
+}
+
+bool neighbours_ip_of_path(struct neighbours *neighbours, const struct path_key *key,
+			   struct address *ret)
+{
+	const struct host *host;
+
+	netlink_drain(neighbours->notifications);
+	host = find_host(neighbours, &key->dgid);
+	if (host)
+		*ret = *likeliest_ip(host, key);
+	return host;
+}
