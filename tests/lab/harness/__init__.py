@@ -4,7 +4,7 @@
 from . import faults, nvme
 from .agent import Job
 from .clients import (CM, HUNG, PRELOAD, RETRY_EXCEEDED, RNR_RETRY_EXCEEDED, SUCCESS, VERBS, Client,
-                      Server)
+                      ConnectLoad, Server)
 from .daemon import Daemon
 from .guest import Guest, eventually
 from .host import SOURCE, LabError
@@ -15,6 +15,6 @@ from .qp import QP, QPRecorder
 
 __all__ = [
     "CM", "HUNG", "PRELOAD", "QP", "RETRY_EXCEEDED", "RNR_RETRY_EXCEEDED", "SOURCE", "SUCCESS",
-    "VERBS", "Client", "Daemon", "Guest", "Job", "Kernel", "Lab", "LabError", "QPRecorder",
-    "Server", "Spec", "boot", "eventually", "faults", "get_kernel", "nvme",
+    "VERBS", "Client", "ConnectLoad", "Daemon", "Guest", "Job", "Kernel", "Lab", "LabError",
+    "QPRecorder", "Server", "Spec", "boot", "eventually", "faults", "get_kernel", "nvme",
 ]

@@ -87,3 +87,18 @@ class Client(Program):
     @property
     def transfer(self) -> Transfer:
         return Transfer(**self.event("sent"))
+
+
+class ConnectLoad(Client):
+    """Connects, one after another, from before it returns until `stop()`."""
+
+    def __init__(self, guest: Guest, peer: str, prefix: str = "") -> None:
+        super().__init__(guest, CM, peer, prefix, messages=0, duration_ms=3_600_000)
+        self.event("connected")
+
+    def stop(self) -> list[QP]:
+        """The QPs of all its connections. Raises if any connect has failed."""
+        if not self.job.running or self.events("failed"):
+            raise LabError(f"connects failed: {self.events('failed')} from {self.job}")
+        self.job.stop()
+        return self.qps

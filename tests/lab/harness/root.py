@@ -10,7 +10,7 @@ PACKAGES = """
     systemd systemd-sysv dbus dbus-broker udev polkitd kmod procps util-linux
     rdma-core rdmacm-utils ibverbs-utils ibverbs-providers perftest nvme-cli
     opensm ibacm infiniband-diags nftables iproute2 iputils-ping tcpdump strace less
-    libibumad3 libjson-c5 libmnl0 libsmartcols1 libtracefs1 libyaml-0-2
+    libibumad3 libjson-c5 libmnl0 libsmartcols1 libtracefs1 libyaml-0-2 nano
 """.split()
 
 # Tests start what they need; the rest would only slow the boot down.

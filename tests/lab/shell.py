@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""./run lab: a shell in a guest that runs the daemon, with a second guest to connect to."""
+
+import os
+import select
+import shutil
+import sys
+import termios
+import tty
+from pathlib import Path
+
+from harness import CM, VERBS, Daemon, Guest, LabError, Server, boot, faults, nvme
+from harness.daemon import POLICY
+
+PEERS = ["192.0.2.3", "192.0.2.4"]
+DEFAULT_POLICY = """\
+rules:
+  - name: impatient
+    match: {peers: 192.0.2.4}
+    connect: {timeout: 2s}
+"""
+WELCOME = f"""
+This is guest a, 192.0.2.1, with rdmatuned and the kernel hook. Guest b answers as 192.0.2.2 and
+192.0.2.3; 192.0.2.4 is silent. Nothing here reaches your machine or outlasts this shell.
+
+  rping -c -a 192.0.2.2 -C 3 -v        connect and send
+  lab-cm 192.0.2.3                     the same, and print the QP's values
+  rping -c -a 192.0.2.4                a dead peer, under a rule
+  nvme connect -t rdma -a 192.0.2.2 -n {nvme.NQN}
+  rdmatunectl peers
+  rdmatunectl explain 192.0.2.4
+  nano {POLICY}; rdmatunectl reload
+  exit
+"""
+
+
+def relay(guest: Guest) -> None:
+    """Joins this terminal to a shell in the guest, until that shell exits."""
+    columns, rows = shutil.get_terminal_size()
+    shell = guest.start(f"""cd; stty -F /dev/hvc0 columns {columns} rows {rows}
+                            TERM=xterm setsid --ctty --wait bash -l <>/dev/hvc0 >&0 2>&0""")
+    terminal = guest.machine.terminal
+    while not shell.finishes(within=0):
+        readable, _, _ = select.select([sys.stdin, terminal], [], [], 0.2)
+        if sys.stdin in readable:
+            if not (typed := os.read(sys.stdin.fileno(), 4096)):
+                return
+            terminal.sendall(typed)
+        if terminal in readable:
+            os.write(sys.stdout.fileno(), terminal.recv(65536))
+
+
+def main() -> None:
+    if not sys.stdin.isatty():
+        sys.exit("./run lab needs a terminal.")
+    policy = Path(sys.argv[1]).read_text() if sys.argv[1:] else DEFAULT_POLICY
+    print("Booting two guests")
+    with boot() as lab:
+        lab.b.add_addresses(*PEERS)
+        faults.silence(lab.b, to=PEERS[-1])
+        lab.b.start("rping -s -P")
+        Server(lab.b, CM)
+        Server(lab.b, VERBS)
+        nvme.serve(lab.b)
+        lab.a.run("modprobe nvme_rdma")
+        lab.a.load_hook()
+        Daemon(lab.a, policy)
+        print(WELCOME)
+        settings = termios.tcgetattr(sys.stdin)
+        try:
+            tty.setraw(sys.stdin)
+            relay(lab.a)
+        finally:
+            termios.tcsetattr(sys.stdin, termios.TCSADRAIN, settings)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (LabError, OSError) as error:
+        sys.exit(str(error))
