@@ -28,17 +28,22 @@ def _apt_sources() -> list[str]:
         "Origin: Debian", "Component: main", "Identifier: Packages").splitlines()))
 
 
+def _apt_options() -> list[str]:
+    """How this machine reaches those mirrors: its proxy, for one."""
+    settings = host.run("apt-config", "dump", "Acquire::http", "Acquire::https",
+                        "Acquire::Check-Valid-Until", "Acquire::Check-Date")
+    return [f"--aptopt={line}" for line in settings.splitlines()]
+
+
 def _bootstrap(folder: Path, packages: list[str]) -> None:
     archive, tree = folder / "root.tar", folder / "tree"
     host.run("mmdebstrap", "--variant=apt", f"--include={','.join(packages)}",
-             "--aptopt=/dev/stdin", "--dpkgopt=force-unsafe-io",
+             *_apt_options(), "--dpkgopt=force-unsafe-io",
              "--dpkgopt=path-exclude=/usr/share/locale/*",
              "--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr",
              f'--customize-hook=chroot "$1" systemctl mask {" ".join(MASKED_UNITS)}',
              '--customize-hook=chroot "$1" systemctl disable dbus-broker.service',
-             "bookworm", archive, *_apt_sources(),
-             stdin=host.run("apt-config", "dump", "Acquire::http", "Acquire::Check-Valid-Until",
-                            "Acquire::Check-Date"))
+             "bookworm", archive, *_apt_sources())
     tree.mkdir()
     disk = shlex.join(host.make_disk(tree, folder / "root.ext4", "3G"))
     host.run("fakeroot", "sh", "-ec", f"tar -xf root.tar -C tree; {disk}; rm -r root.tar tree",
