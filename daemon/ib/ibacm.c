@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define IBACM_SOCKET "/run/ibacm-unix.sock"
-#define IBACM_PORT_FILE "/run/ibacm.port" /* in its TCP modes */
+#define IBACM_PORT_FILE "/run/ibacm-tcp.port" /* in its TCP modes */
 #define UNIX_FLAG_LISTENING 0x10000
 #define COLUMNS_MAX 8
 
