@@ -14,12 +14,18 @@ configure_file(
   install_dir: dkms_dir,
 )
 
-preload_segments_source = files('preload/segments.c')
+preload_sources = files(
+  'preload/cm.c',
+  'preload/process.c',
+  'preload/route.c',
+  'preload/segments.c',
+  'preload/verbs.c',
+)
 preload_exports = meson.current_source_dir() / 'preload/exports.map'
-preload = shared_library(
+shared_library(
   'rdmatune-preload',
-  files('preload/cm.c', 'preload/process.c', 'preload/real.c', 'preload/route.c', 'preload/verbs.c'),
-  preload_segments_source,
+  preload_sources,
+  'preload/real.c',
   include_directories: top,
   dependencies: [
     libibverbs.partial_dependency(compile_args: true),

@@ -2,6 +2,9 @@
 cmocka = dependency('cmocka')
 
 unit_tests = [
+  'setup',
+  'table',
+  'tuning',
   'pacer',
 ]
 foreach name : unit_tests
@@ -13,5 +16,25 @@ foreach name : unit_tests
     timeout: 300,
   )
 endforeach
+
+# These put stand-ins in the place of the kernel and of the RDMA libraries.
+test(
+  'kernel-hook',
+  executable(
+    'test-kernel-hook',
+    'unit/test-kernel-hook.c',
+    dependencies: [cmocka, daemon_dep],
+    link_args: '-Wl,--wrap=recvfrom',
+  ),
+  suite: 'unit',
+)
+test(
+  'preload',
+  executable('test-preload', 'unit/test-preload.c', preload_sources, dependencies: [cmocka, daemon_dep]),
+  suite: 'unit',
+  timeout: 300,
+)
+
+benchmark('lookup', executable('bench-lookup', 'bench/bench-lookup.c', dependencies: policy_dep))
 
 subdir('lab/programs')

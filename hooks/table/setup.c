@@ -42,15 +42,22 @@ struct cm_path setup_path(struct setup *setup, struct cm_path path, uint8_t retr
 uint8_t setup_retry_count(struct setup *setup, time_exponent_t lifetime, uint8_t retry_count)
 {
 	const struct adapter_traits *traits = &setup->answer.traits;
-	struct qp_timers asked = { cm_timeout_from_lifetime(traits->ack_delay, lifetime),
-				   retry_count };
+	time_exponent_t timeout = cm_timeout_from_lifetime(traits->ack_delay, lifetime);
+	struct qp_timers asked = { timeout, retry_count }, timers;
 	struct tuning tuning = setup->answer.tuning;
 
-	/* The path has settled the peer's timeout, so the count alone must meet the rule. */
-	tuning.ack_timeout = asked.timeout;
+	if (setup->asked.timeout != CODE_UNSET)
+		asked.timeout = setup->asked.timeout;
+	timers = tuning_timers(&tuning, traits, asked);
+	if (timers.timeout != timeout) {
+		/* The path has settled the peer's timeout, so the count alone must meet the rule.
+		 */
+		tuning.ack_timeout = timeout;
+		timers = tuning_timers(&tuning, traits, asked);
+	}
 	setup->asked.retry_count = retry_count;
-	setup->planted.retry_count = tuning_timers(&tuning, traits, asked).retry_count;
-	return setup->planted.retry_count;
+	setup->planted.retry_count = timers.retry_count;
+	return timers.retry_count;
 }
 
 uint8_t setup_peer_rnr_retry(const struct setup *setup, uint8_t rnr_retry)

@@ -46,14 +46,11 @@ struct tuning {
 	uint8_t reserved;
 };
 
-#define TUNING_UNSET                                     \
-	((struct tuning){ .ack_timeout = CODE_UNSET,     \
-			  .retry_count = CODE_UNSET,     \
-			  .rnr_retry = CODE_UNSET,       \
-			  .rnr_timer = CODE_UNSET,       \
-			  .mtu = CODE_UNSET,             \
-			  .connect_retries = CODE_UNSET, \
-			  .connect_backoff = CODE_UNSET })
+#define TUNING_UNSET_CODES                                                             \
+	.ack_timeout = CODE_UNSET, .retry_count = CODE_UNSET, .rnr_retry = CODE_UNSET, \
+	.rnr_timer = CODE_UNSET, .mtu = CODE_UNSET, .connect_retries = CODE_UNSET,     \
+	.connect_backoff = CODE_UNSET
+#define TUNING_UNSET ((struct tuning){ TUNING_UNSET_CODES })
 
 /* What the daemon found out about a peer or a local port. Zero means nothing. */
 struct learned {
