@@ -5,11 +5,7 @@
 
 static uint64_t address_half(const struct address *address, unsigned int half)
 {
-	const uint8_t *b = address->bytes + 8 * half;
-
-	return (uint64_t)b[0] << 56 | (uint64_t)b[1] << 48 | (uint64_t)b[2] << 40 |
-	       (uint64_t)b[3] << 32 | (uint64_t)b[4] << 24 | (uint64_t)b[5] << 16 |
-	       (uint64_t)b[6] << 8 | b[7];
+	return load_big_endian(address->bytes + 8 * half);
 }
 
 bool address_is_null(const struct address *address)
@@ -103,6 +99,9 @@ uint32_t table_rank(const struct table_segment *segment, const struct table_key 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
 
+		/* In a large table the time goes on waiting for memory. */
+		__builtin_prefetch(&segment->entries[low + (middle - low) / 2]);
+		__builtin_prefetch(&segment->entries[middle + (high - middle) / 2]);
 		if (table_key_compare(&segment->entries[middle].key, key) <= 0)
 			low = middle + 1;
 		else

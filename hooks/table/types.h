@@ -23,3 +23,11 @@ static inline uint64_t greater(uint64_t a, uint64_t b)
 {
 	return a > b ? a : b;
 }
+
+static inline uint64_t load_big_endian(const uint8_t *bytes)
+{
+	uint64_t word;
+
+	__builtin_memcpy(&word, bytes, sizeof(word));
+	return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap64(word) : word;
+}
