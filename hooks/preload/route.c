@@ -12,6 +12,7 @@
 
 #define SELECTOR_EXACTLY 0x80
 #define REVERSIBLE 0x80
+#define INTERRUPTED_TRIES_MAX 8 /* a profiler's signal must not cost a connection its MTU */
 /* The count is not known until rdma_connect(). This is the most that is finite on any adapter. */
 #define ASSUMED_RETRY_COUNT (RETRY_MAX - 1)
 
@@ -88,11 +89,13 @@ static bool set_path(struct rdma_cm_id *id, const struct ibv_sa_path_rec *path,
 static bool tune_by_scratch_id(struct rdma_cm_id *id, struct record *record, int timeout_ms)
 {
 	struct setup setup = record->setup;
-	struct ibv_sa_path_rec path;
+	struct ibv_sa_path_rec path = { 0 };
 	struct cm_path tuned;
 
-	if (!kernel_path(id, record, timeout_ms, &path))
-		return false;
+	errno = 0;
+	for (unsigned int tries = 1; !kernel_path(id, record, timeout_ms, &path); tries++)
+		if (errno != EINTR || tries == INTERRUPTED_TRIES_MAX)
+			return false;
 	if (!(setup.flags & REPORT_INFINIBAND) && !record->has_ack_timeout)
 		__atomic_store_n(&roce_lifetime, path.packet_life_time, __ATOMIC_RELAXED);
 

@@ -35,7 +35,7 @@ static int read_segment(const char *directory, unsigned int number, struct table
 	    header.count > TABLE_ENTRIES_MAX ||
 	    (size_t)st.st_size != table_segment_size(header.count))
 		return -EBADMSG;
-	if (*copy && memcmp(*copy, &header, sizeof(header)) == 0)
+	if (*copy && memcmp((char *)*copy, (char *)&header, sizeof(header)) == 0)
 		return 0;
 
 	segment = malloc(st.st_size);
