@@ -3,7 +3,7 @@
 executable('lab-agent', 'agent.c', include_directories: top)
 
 liblab = static_library('lab', 'options.c', 'traffic.c', include_directories: top)
-foreach name : ['cm', 'verbs']
+foreach name : ['cm', 'lid', 'verbs']
   executable(
     'lab-' + name,
     name + '.c',
@@ -12,3 +12,14 @@ foreach name : ['cm', 'verbs']
     link_with: liblab,
   )
 endforeach
+
+executable('lab-hook', 'hook.c', dependencies: daemon_dep)
+executable('lab-host', 'host.c')
+shared_module(
+  'lab-cm-plugin',
+  'cm.c',
+  name_prefix: '',
+  dependencies: [libibverbs, librdmacm],
+  include_directories: top,
+  link_with: liblab,
+)
