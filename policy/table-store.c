@@ -51,7 +51,8 @@ static int insert(struct table_store *store, unsigned int number, const struct t
 	if (count >= TABLE_ENTRIES_MAX)
 		return -E2BIG;
 	if (!array_reserve((void **)&segment, &store->allocated[number],
-			   table_segment_size(count + 1), 1))
+			   table_segment_size(count + 1), 1) ||
+	    !segment)
 		return -ENOMEM;
 	store->segments[number] = segment;
 	memmove(&segment->entries[rank + 1], &segment->entries[rank],

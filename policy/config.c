@@ -1,0 +1,418 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/config.h"
+
+#include "policy/pacer.h"
+
+#define BIT(key) (1U << (key))
+#define RULE_KEYS (BIT(RULE_KEY_COUNT) - 1)
+
+struct target target_of_rule(const char *name)
+{
+	struct target target = { 0 };
+
+	memcpy(target.rule, name, strnlen(name, POLICY_NAME_MAX));
+	return target;
+}
+
+struct target target_of_peer(const struct address *address)
+{
+	return (struct target){ .address = *address };
+}
+
+static unsigned int target_size(const struct target *target)
+{
+	return offsetof(struct target, rule) + strlen(target->rule);
+}
+
+static struct override *find_override(const struct config *config, const struct target *target)
+{
+	struct override *override;
+
+	HASH_FIND(hh, config->overrides, target, target_size(target), override);
+	return override;
+}
+
+bool config_has_override(const struct config *config, const struct target *target)
+{
+	return find_override(config, target);
+}
+
+static int need_override(struct config *config, const struct target *target, struct override **ret)
+{
+	struct override *override = find_override(config, target);
+
+	if (!override) {
+		if (HASH_COUNT(config->overrides) >= OVERRIDES_MAX)
+			return -E2BIG;
+		override = calloc(1, sizeof(*override));
+		if (!override)
+			return -ENOMEM;
+		override->target = *target;
+		for (int key = 0; key < KEY_COUNT; key++)
+			override->value[key] = VALUE_UNSET;
+		HASH_ADD(hh, config->overrides, target, target_size(target), override);
+		if (!override->hh.tbl) {
+			free(override);
+			return -ENOMEM;
+		}
+	}
+	*ret = override;
+	return 0;
+}
+
+static void layer_of(const struct override *override, struct settings *layer)
+{
+	for (int key = 0; key < RULE_KEY_COUNT; key++)
+		layer->key[key] = (struct setting){ override->value[key] };
+}
+
+void config_overlay(const struct config *config, const struct target *target,
+		    struct settings *settings)
+{
+	const struct override *override = find_override(config, target);
+	struct settings layer;
+
+	if (!override)
+		return;
+	layer_of(override, &layer);
+	settings_overlay(settings, &layer);
+}
+
+static void overlay_rule(const struct config *config, const struct rule *rule,
+			 struct settings *settings)
+{
+	settings_overlay(settings, &rule->settings);
+	if (config->overrides) {
+		struct target target = target_of_rule(rule->name);
+
+		config_overlay(config, &target, settings);
+	}
+}
+
+void config_rule_settings(const struct config *config, const struct rule *rule,
+			  struct settings *ret)
+{
+	settings_init(ret);
+	overlay_rule(config, config->policy->rules[0], ret);
+	if (rule->index)
+		overlay_rule(config, rule, ret);
+}
+
+static bool is_overridden(const struct settings *settings, enum key key)
+{
+	return settings->key[key].value != VALUE_UNSET && !settings->key[key].place.file;
+}
+
+/* An override outranks what was learned, and without its bound a learned value has no effect. */
+static struct tuning rule_tuning(struct config *config, const struct rule *rule)
+{
+	struct settings settings;
+	struct tuning tuning;
+
+	config_rule_settings(config, rule, &settings);
+	config->used_keys |= settings_keys_used(&settings);
+	tuning = settings_to_tuning(&settings);
+	if (is_overridden(&settings, KEY_SURVIVE))
+		tuning.survive_max_ms = 0;
+	if (is_overridden(&settings, KEY_CONNECT_TIMEOUT) ||
+	    is_overridden(&settings, KEY_CONNECT_RETRIES))
+		tuning.connect_max_ms = 0;
+	return tuning;
+}
+
+static void resolve_host(const struct config *config, uint64_t *host)
+{
+	const struct pacer_settings pacer = PACER_DEFAULTS;
+	const struct target defaults = target_of_rule(DEFAULTS_NAME);
+	const struct override *override = find_override(config, &defaults);
+	uint64_t fallback[KEY_COUNT] = {
+		[KEY_MODE] = MODE_ENFORCE,	     [KEY_PROBES] = PROBES_AUTO,
+		[KEY_DECAY] = USEC_PER_HOUR,	     [KEY_QUERY_TIMEOUT] = pacer.timeout_usec,
+		[KEY_QUERY_RETRIES] = pacer.retries, [KEY_PATH_CACHE] = 5 * USEC_PER_SEC,
+	};
+
+	for (int key = RULE_KEY_COUNT; key < KEY_COUNT; key++) {
+		bool overridden = override && override->value[key] != VALUE_UNSET;
+
+		host[key] = overridden ? override->value[key] : config->policy->host[key].value;
+		if (host[key] == VALUE_UNSET)
+			host[key] = fallback[key];
+	}
+	/* No key may be 0 that is still 0 here; their defaults follow from the others. */
+	if (!host[KEY_QUERY_WINDOW])
+		host[KEY_QUERY_WINDOW] =
+			MIN(pacer.window, host[KEY_QUERY_WINDOW_MAX] ?: pacer.window);
+	if (!host[KEY_QUERY_WINDOW_MAX])
+		host[KEY_QUERY_WINDOW_MAX] = host[KEY_QUERY_WINDOW];
+	if (!host[KEY_QUERY_WIDEN_AFTER])
+		host[KEY_QUERY_WIDEN_AFTER] =
+			host[KEY_QUERY_TIMEOUT] * MAX(host[KEY_QUERY_RETRIES], 1);
+}
+
+static int compile_peer(struct config *config, const struct override *override)
+{
+	struct table_entry entry = { { override->target.address, .kind = KIND_OVERRIDE } };
+	struct settings layer;
+
+	layer_of(override, &layer);
+	config->used_keys |= settings_keys_used(&layer);
+	entry.tuning = settings_to_tuning(&layer);
+	return table_store_set(&config->table, &entry);
+}
+
+int config_compile(struct config *config)
+{
+	const struct policy *policy = config->policy;
+	_cleanup_free_ struct table_segment *rules =
+		calloc(1, table_segment_size(policy->match_count));
+	_cleanup_free_ struct tuning *tunings = calloc(policy->rule_count, sizeof(*tunings));
+
+	if (!rules || !tunings)
+		return -ENOMEM;
+	config->used_keys = 0;
+	for (const struct override *o = config->overrides; o; o = o->hh.next)
+		if (!o->target.rule[0] && compile_peer(config, o) < 0)
+			return -ENOMEM;
+	for (size_t i = 0; i < policy->rule_count; i++)
+		tunings[i] = rule_tuning(config, policy->rules[i]);
+	for (size_t i = 0; i < policy->match_count; i++) {
+		rules->entries[i].key = policy->matches[i].key;
+		rules->entries[i].rule = policy->matches[i].rule->index;
+		rules->entries[i].tuning = tunings[rules->entries[i].rule];
+	}
+
+	resolve_host(config, config->host);
+	config->host[KEY_QUERY_WINDOW_MAX] =
+		MAX(config->host[KEY_QUERY_WINDOW_MAX], config->host[KEY_QUERY_WINDOW]);
+	rules->count = policy->match_count;
+	rules->flags = config->host[KEY_MODE] == MODE_OBSERVE ? TABLE_OBSERVE : 0;
+	table_store_set_rules(&config->table, TAKE_PTR(rules));
+	return 0;
+}
+
+int config_set_policy(struct config *config, struct policy *policy)
+{
+	struct policy *old = config->policy;
+	int r;
+
+	config->policy = policy;
+	r = config_compile(config);
+	if (r < 0)
+		config->policy = old;
+	return r;
+}
+
+struct table_answer config_lookup(const struct config *config, const struct table_query *query)
+{
+	struct table_answer answer = { TUNING_UNSET, TRAITS_UNKNOWN };
+
+	(void)table_store_lookup(&config->table, query, &answer);
+	return answer;
+}
+
+/* Frees an override that holds nothing any more. Returns whether it did. */
+static bool prune(struct config *config, struct override *override)
+{
+	const struct table_key key = { override->target.address, .kind = KIND_OVERRIDE };
+
+	for (int i = 0; i < KEY_COUNT; i++)
+		if (override->value[i] != VALUE_UNSET)
+			return false;
+	if (!override->target.rule[0])
+		table_store_remove(&config->table, &key);
+	HASH_DEL(config->overrides, override);
+	free(override);
+	return true;
+}
+
+static int check_rule(const struct config *config, const struct rule *rule,
+		      const struct target *peer, struct problem *problem)
+{
+	struct settings settings;
+
+	config_rule_settings(config, rule, &settings);
+	if (peer)
+		config_overlay(config, peer, &settings);
+	return settings_check(&settings, config->policy->drivers, problem) < 0 ? -EINVAL : 0;
+}
+
+static int check_override(const struct config *config, const struct override *override,
+			  struct problem *problem)
+{
+	const struct table_query query = { .gid = override->target.address };
+	const struct policy *policy = config->policy;
+	const struct rule *rule = policy_find_rule(policy, override->target.rule);
+	uint64_t host[KEY_COUNT];
+	struct settings layer;
+	int r;
+
+	layer_of(override, &layer);
+	r = settings_check_layer(&layer, problem);
+	if (r < 0)
+		return r;
+	if (!rule)
+		return check_rule(config, policy->rules[config_lookup(config, &query).rule],
+				  &override->target, problem);
+	if (rule->index)
+		return check_rule(config, rule, NULL, problem);
+
+	resolve_host(config, host);
+	r = settings_check_window(&(struct setting){ host[KEY_QUERY_WINDOW] },
+				  &(struct setting){ host[KEY_QUERY_WINDOW_MAX] }, problem);
+	for (size_t i = 0; r == 0 && i < policy->rule_count; i++)
+		r = check_rule(config, policy->rules[i], NULL, problem);
+	return r;
+}
+
+static int check_changes(const struct config *config, const struct target *target,
+			 const struct changes *changes, struct problem *problem)
+{
+	if (target->rule[0] && !policy_find_rule(config->policy, target->rule))
+		return problem_set(problem, NOWHERE, "there is no rule named \"%s\"", target->rule);
+	for (int key = 0; key < KEY_COUNT; key++) {
+		if (!(changes->mask & BIT(key)))
+			continue;
+		if (!(BIT(key) & RULE_KEYS) && strcmp(target->rule, DEFAULTS_NAME) != 0)
+			return problem_set(problem, NOWHERE,
+					   "%s holds for the whole host; set it on \"%s\"",
+					   keys[key].name, DEFAULTS_NAME);
+		if (changes->value[key] != VALUE_UNSET &&
+		    key_check(&keys[key], changes->value[key], NOWHERE, problem) < 0)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static void store(struct config *config, struct override *override, enum key key, uint64_t value,
+		  uint64_t expires_usec)
+{
+	override->value[key] = value;
+	override->expires_usec[key] = expires_usec;
+	config->deadline_usec = MIN(config->deadline_usec, expires_usec);
+}
+
+static void apply_changes(struct config *config, struct override *override,
+			  const struct changes *changes, uint64_t expires_usec)
+{
+	for (int key = 0; key < KEY_COUNT; key++) {
+		int rival = settings_rival(key);
+
+		if (!(changes->mask & BIT(key)))
+			continue;
+		store(config, override, key, changes->value[key], expires_usec);
+		if (rival >= 0 && changes->value[key] != VALUE_UNSET &&
+		    !(changes->mask & BIT(rival)))
+			override->value[rival] = VALUE_UNSET;
+	}
+}
+
+int config_override(struct config *config, const struct target *target,
+		    const struct changes *changes, uint64_t expires_usec, struct problem *problem)
+{
+	struct override *override, before;
+	int r;
+
+	r = check_changes(config, target, changes, problem);
+	if (r < 0)
+		return r;
+	r = need_override(config, target, &override);
+	if (r == -E2BIG)
+		return problem_set(
+			problem, NOWHERE,
+			"more than %d overrides; that is the limit, so write rules instead",
+			OVERRIDES_MAX);
+	if (r < 0)
+		return problem_out_of_memory(problem);
+
+	before = *override;
+	apply_changes(config, override, changes, expires_usec);
+	r = check_override(config, override, problem);
+	if (r == 0 &&
+	    (target->rule[0] ? config_compile(config) : compile_peer(config, override)) < 0)
+		r = problem_out_of_memory(problem);
+	if (r < 0)
+		*override = before;
+	prune(config, override);
+	return r;
+}
+
+int config_restore(struct config *config, const struct target *target, enum key key, uint64_t value,
+		   uint64_t expires_usec)
+{
+	struct override *override;
+	int r;
+
+	r = need_override(config, target, &override);
+	if (r == 0)
+		store(config, override, key, value, expires_usec);
+	return r;
+}
+
+static int take_back(struct config *config, struct override *override, uint64_t until_usec)
+{
+	int count = 0;
+
+	for (int key = 0; key < KEY_COUNT; key++) {
+		if (override->value[key] == VALUE_UNSET)
+			continue;
+		if (override->expires_usec[key] <= until_usec) {
+			override->value[key] = VALUE_UNSET;
+			count++;
+		} else {
+			config->deadline_usec =
+				MIN(config->deadline_usec, override->expires_usec[key]);
+		}
+	}
+	prune(config, override);
+	return count;
+}
+
+static int take_back_all(struct config *config, uint64_t until_usec)
+{
+	struct override *override, *next;
+	int count = 0;
+
+	config->deadline_usec = USEC_NEVER;
+	HASH_ITER(hh, config->overrides, override, next)
+		count += take_back(config, override, until_usec);
+	return count;
+}
+
+static int compile_after(struct config *config, int count)
+{
+	return count && config_compile(config) < 0 ? -ENOMEM : count;
+}
+
+int config_revert(struct config *config, const struct target *target)
+{
+	struct override *override;
+
+	if (!target)
+		return compile_after(config, take_back_all(config, USEC_NEVER));
+	override = find_override(config, target);
+	return override ? compile_after(config, take_back(config, override, USEC_NEVER)) : 0;
+}
+
+int config_expire(struct config *config, uint64_t now_usec)
+{
+	return now_usec < config->deadline_usec
+		       ? 0
+		       : compile_after(config, take_back_all(config, now_usec));
+}
+
+bool config_needs_paths(const struct config *config)
+{
+	const uint32_t carried = BIT(KEY_SURVIVE) | BIT(KEY_FAIL_WITHIN) | BIT(KEY_ACK_TIMEOUT) |
+				 BIT(KEY_MTU) | BIT(KEY_SURVIVE_MAX);
+
+	return config->host[KEY_MODE] == MODE_ENFORCE &&
+	       (config->used_keys & carried || config->policy->has_paths ||
+		config->policy->adapter_count);
+}
+
+void config_deinit(struct config *config)
+{
+	take_back_all(config, USEC_NEVER);
+	table_store_deinit(&config->table);
+	policy_free(config->policy);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The policy in force: the files' values under the run-time overrides, kept compiled in the table.
+ */
+#pragma once
+
+#include "policy/policy.h"
+#include "policy/table-store.h"
+
+#define OVERRIDES_MAX 65536 /* rules and peers that have any */
+
+/* A rule by name or, if the name is empty, a peer on every port. Host keys go with the defaults. */
+struct target {
+	struct address address;
+	char rule[POLICY_NAME_MAX + 1];
+};
+
+struct override {
+	UT_hash_handle hh;
+	struct target target;
+	uint64_t value[KEY_COUNT];
+	uint64_t expires_usec[KEY_COUNT];
+};
+
+/* Values that take effect together. VALUE_UNSET takes an override back. */
+struct changes {
+	uint32_t mask; /* of 1 << key */
+	uint64_t value[KEY_COUNT];
+};
+
+/* Zero, then config_set_policy(). */
+struct config {
+	struct policy *policy;
+	struct override *overrides;
+	struct table_store table;
+	uint64_t host[KEY_COUNT]; /* every host key, with its default filled in */
+	uint32_t used_keys;	  /* the rule keys that anything sets, of 1 << key */
+	uint64_t deadline_usec;	  /* no override expires before this */
+};
+
+struct target target_of_rule(const char *name);
+struct target target_of_peer(const struct address *address);
+
+void config_deinit(struct config *config);
+
+/* Takes over @policy, and leaves the old one to the caller, unless memory runs out. */
+int config_set_policy(struct config *config, struct policy *policy);
+
+/* A rule's values with all that it inherits. A value from an override has no file. */
+void config_rule_settings(const struct config *config, const struct rule *rule,
+			  struct settings *ret);
+/* Lays a target's overrides over @settings. */
+void config_overlay(const struct config *config, const struct target *target,
+		    struct settings *settings);
+
+bool config_has_override(const struct config *config, const struct target *target);
+
+/* All or nothing, checked as a file would be. */
+int config_override(struct config *config, const struct target *target,
+		    const struct changes *changes, uint64_t expires_usec, struct problem *problem);
+/* For the state file: no check but the value's own, and no effect before config_compile(). */
+int config_restore(struct config *config, const struct target *target, enum key key, uint64_t value,
+		   uint64_t expires_usec);
+int config_compile(struct config *config);
+
+/* These return how many values they took back, or -ENOMEM. A NULL @target is every one. */
+int config_revert(struct config *config, const struct target *target);
+int config_expire(struct config *config, uint64_t now_usec);
+
+/* Whether the kernel's path requests are worth answering. */
+bool config_needs_paths(const struct config *config);
+
+/* table_store_lookup() that cannot fail, since the defaults match everything. */
+struct table_answer config_lookup(const struct config *config, const struct table_query *query);

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* uthash, set up so that running out of memory is an error: after HASH_ADD, hh.tbl is then NULL. */
+#pragma once
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+#include <utlist.h>

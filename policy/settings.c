@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "policy/settings.h"
+
+#include <inttypes.h>
+
+#define NSEC_PER_MSEC UINT64_C(1000000)
+
+void settings_init(struct settings *settings)
+{
+	for (int key = 0; key < RULE_KEY_COUNT; key++)
+		settings->key[key] = (struct setting){ VALUE_UNSET };
+}
+
+static bool has(const struct settings *settings, enum key key)
+{
+	return settings->key[key].value != VALUE_UNSET;
+}
+
+int settings_rival(enum key key)
+{
+	if (key == KEY_CONNECT_TIMEOUT)
+		return KEY_CONNECT_RETRIES;
+	return key == KEY_CONNECT_RETRIES ? KEY_CONNECT_TIMEOUT : -1;
+}
+
+void settings_overlay(struct settings *settings, const struct settings *above)
+{
+	for (int key = 0; key < RULE_KEY_COUNT; key++) {
+		int rival = settings_rival(key);
+
+		if (has(above, key) || (rival >= 0 && has(above, rival)))
+			settings->key[key] = above->key[key];
+	}
+}
+
+uint32_t settings_keys_used(const struct settings *settings)
+{
+	uint32_t used = 0;
+
+	for (int key = 0; key < RULE_KEY_COUNT; key++)
+		if (has(settings, key) &&
+		    (key != KEY_MTU || settings->key[key].value > VALUE_MTU_KEEP))
+			used |= 1U << key;
+	return used;
+}
+
+static uint32_t get_ms(const struct settings *settings, enum key key)
+{
+	return has(settings, key) ? ms_from_usec(settings->key[key].value) : 0;
+}
+
+static uint8_t get_code(const struct settings *settings, enum key key)
+{
+	uint64_t value = settings->key[key].value;
+
+	if (value == VALUE_UNSET)
+		return CODE_UNSET;
+	switch (key) {
+	case KEY_ACK_TIMEOUT:
+		return exponent_from_usec(value);
+	case KEY_RNR_TIMER:
+		return rnr_code_from_usec(value);
+	case KEY_MTU:
+		return value == VALUE_MTU_KEEP ? MTU_KEEP : mtu_from_bytes(value);
+	default:
+		return value;
+	}
+}
+
+struct tuning settings_to_tuning(const struct settings *s)
+{
+	return (struct tuning){
+		.survive_ms = get_ms(s, KEY_SURVIVE),
+		.fail_within_ms = get_ms(s, KEY_FAIL_WITHIN),
+		.connect_timeout_ms = get_ms(s, KEY_CONNECT_TIMEOUT),
+		.connect_initial_ms = get_ms(s, KEY_CONNECT_INITIAL),
+		.survive_max_ms = get_ms(s, KEY_SURVIVE_MAX),
+		.connect_max_ms = get_ms(s, KEY_CONNECT_MAX),
+		.ack_timeout = get_code(s, KEY_ACK_TIMEOUT),
+		.retry_count = get_code(s, KEY_RETRY_COUNT),
+		.rnr_retry = get_code(s, KEY_RNR_RETRY),
+		.rnr_timer = get_code(s, KEY_RNR_TIMER),
+		.mtu = get_code(s, KEY_MTU),
+		.connect_retries = get_code(s, KEY_CONNECT_RETRIES),
+		.connect_backoff = get_code(s, KEY_CONNECT_BACKOFF),
+	};
+}
+
+uint64_t tuning_value(const struct tuning *t, enum key key)
+{
+	const uint32_t ms[RULE_KEY_COUNT] = {
+		[KEY_SURVIVE] = t->survive_ms,
+		[KEY_FAIL_WITHIN] = t->fail_within_ms,
+		[KEY_CONNECT_TIMEOUT] = t->connect_timeout_ms,
+		[KEY_CONNECT_INITIAL] = t->connect_initial_ms,
+		[KEY_SURVIVE_MAX] = t->survive_max_ms,
+		[KEY_CONNECT_MAX] = t->connect_max_ms,
+	};
+	const uint8_t codes[RULE_KEY_COUNT] = {
+		[KEY_RETRY_COUNT] = t->retry_count,
+		[KEY_RNR_RETRY] = t->rnr_retry,
+		[KEY_CONNECT_RETRIES] = t->connect_retries,
+		[KEY_CONNECT_BACKOFF] = t->connect_backoff,
+	};
+
+	if (key == KEY_ACK_TIMEOUT)
+		return t->ack_timeout == CODE_UNSET ? VALUE_UNSET : exponent_usec(t->ack_timeout);
+	if (key == KEY_RNR_TIMER)
+		return t->rnr_timer == CODE_UNSET ? VALUE_UNSET : rnr_code_usec(t->rnr_timer);
+	if (key == KEY_MTU && t->mtu == CODE_UNSET)
+		return VALUE_UNSET;
+	if (key == KEY_MTU)
+		return t->mtu == MTU_KEEP ? VALUE_MTU_KEEP : mtu_bytes(t->mtu);
+	if (keys[key].type == TYPE_DURATION)
+		return ms[key] ? ms[key] * USEC_PER_MSEC : VALUE_UNSET;
+	return codes[key] == CODE_UNSET ? VALUE_UNSET : codes[key];
+}
+
+struct mention {
+	char text[320];
+};
+
+/* "survive 20s (FILE:LINE)", since the other half of a conflict may be far away. */
+static struct mention mention(const struct settings *settings, enum key key)
+{
+	const struct setting *setting = &settings->key[key];
+	struct short_text value = key_format(&keys[key], setting->value);
+	struct mention out;
+
+	if (setting->place.file)
+		snprintf(out.text, sizeof(out.text), "%s %s (%.200s:%u)", keys[key].name,
+			 value.text, setting->place.file, setting->place.line);
+	else
+		snprintf(out.text, sizeof(out.text), "%s %s", keys[key].name, value.text);
+	return out;
+}
+
+static int check_order(const struct settings *s, enum key low, enum key high,
+		       struct problem *problem)
+{
+	if (!has(s, low) || s->key[low].value <= s->key[high].value)
+		return 0;
+	return problem_set(problem, s->key[high].place,
+			   "%s %s is less than %s; raise it, or leave it out", keys[high].name,
+			   format_usec(s->key[high].value).text, mention(s, low).text);
+}
+
+int settings_check_layer(const struct settings *s, struct problem *problem)
+{
+	if (has(s, KEY_CONNECT_TIMEOUT) && has(s, KEY_CONNECT_RETRIES))
+		return problem_set(
+			problem, s->key[KEY_CONNECT_RETRIES].place,
+			"connect.retries and %s both say how long a connect lasts; keep one",
+			mention(s, KEY_CONNECT_TIMEOUT).text);
+	return check_order(s, KEY_SURVIVE, KEY_SURVIVE_MAX, problem) ?:
+	       check_order(s, KEY_CONNECT_TIMEOUT, KEY_CONNECT_MAX, problem) ?:
+	       check_order(s, KEY_CONNECT_INITIAL, KEY_CONNECT_TIMEOUT, problem);
+}
+
+/* The least fail_within that goes with the other keys. Returns false if nothing meets survive. */
+static bool quickest_failure(const struct tuning *t, const struct adapter_traits *traits,
+			     uint64_t *ret_ns)
+{
+	bool fixed_count = t->retry_count != CODE_UNSET,
+	     fixed_timeout = t->ack_timeout != CODE_UNSET;
+	unsigned int first = MAX(traits->ack_delay, fixed_timeout ? t->ack_timeout : 1);
+	unsigned int last = fixed_timeout ? first : EXPONENT_MAX;
+	unsigned int most = fixed_count ? t->retry_count : RETRY_MAX - traits->seven_is_endless;
+	bool found = false;
+
+	*ret_ns = BUDGET_ENDLESS;
+	for (unsigned int count = fixed_count ? most : 1; count <= most; count++) {
+		struct qp_timers timers = { first, count };
+
+		while (timers.timeout <= last &&
+		       budget_shortest_ns(traits, timers) < t->survive_ms * NSEC_PER_MSEC)
+			timers.timeout++;
+		if (timers.timeout > last)
+			continue;
+		*ret_ns = MIN(*ret_ns, budget_longest_ns(traits, timers));
+		found = true;
+	}
+	return found;
+}
+
+/* The most survive that goes with the other keys on every driver. */
+static uint64_t longest_survival_ns(struct tuning t, const struct adapter_traits *drivers)
+{
+	uint64_t least_ns = BUDGET_ENDLESS;
+
+	t.survive_ms = TUNING_MS_MAX;
+	for (int driver = 0; driver < DRIVER_COUNT; driver++) {
+		struct qp_timers timers =
+			tuning_timers(&t, &drivers[driver], (struct qp_timers){ 20, 6 });
+
+		if (t.fail_within_ms &&
+		    budget_longest_ns(&drivers[driver], timers) > t.fail_within_ms * NSEC_PER_MSEC)
+			return 0;
+		least_ns = MIN(least_ns, budget_shortest_ns(&drivers[driver], timers));
+	}
+	return least_ns;
+}
+
+/* Rounded up to where format_usec() cuts nothing off. */
+static struct short_text format_at_least(uint64_t nsec)
+{
+	uint64_t step_usec = nsec < 100000 * NSEC_PER_MSEC ? 10 * USEC_PER_MSEC : 6 * USEC_PER_SEC;
+
+	if (nsec >= 7000000 * NSEC_PER_MSEC)
+		step_usec = 6 * USEC_PER_MINUTE;
+	return format_usec((nsec / 1000 / step_usec + 1) * step_usec);
+}
+
+static int refuse_budget(const struct settings *s, const struct adapter_traits *drivers,
+			 uint64_t quickest_ns, int worst, struct problem *problem)
+{
+	struct tuning tuning = settings_to_tuning(s);
+	uint64_t survival_ns = longest_survival_ns(tuning, drivers);
+	enum key exact = has(s, KEY_ACK_TIMEOUT) ? KEY_ACK_TIMEOUT : KEY_RETRY_COUNT;
+	enum key other = has(s, KEY_SURVIVE) ? KEY_SURVIVE : exact;
+	/* If the other value came at run time, the file is not at fault. */
+	struct place place = s->key[other].place.file ? s->key[KEY_FAIL_WITHIN].place : NOWHERE;
+	struct short_text limit = format_usec(s->key[KEY_FAIL_WITHIN].value);
+	char other_way[96] = "";
+
+	if (quickest_ns == BUDGET_ENDLESS)
+		return problem_set(
+			problem, place,
+			"fail_within %s cannot hold beside %s, which means for ever on %s; use 6, or leave it out",
+			limit.text, mention(s, KEY_RETRY_COUNT).text, driver_names[worst]);
+	if (has(s, KEY_SURVIVE) && survival_ns)
+		snprintf(other_way, sizeof(other_way), ", or survive: %s",
+			 format_budget(survival_ns).text);
+	return problem_set(
+		problem, place,
+		"fail_within %s cannot hold beside %s, as an adapter may take over twice its nominal time to give up; the nearest that can is fail_within: %s%s",
+		limit.text, mention(s, other).text, format_at_least(quickest_ns).text, other_way);
+}
+
+static int check_budget(const struct settings *s, const struct adapter_traits *drivers,
+			struct problem *problem)
+{
+	bool exact = has(s, KEY_ACK_TIMEOUT) || has(s, KEY_RETRY_COUNT);
+	struct tuning tuning = settings_to_tuning(s);
+	uint64_t quickest_ns = 0, ns;
+	int worst = 0;
+
+	if (!has(s, KEY_FAIL_WITHIN) && !(has(s, KEY_SURVIVE) && exact))
+		return 0;
+	for (int driver = 0; driver < DRIVER_COUNT; driver++) {
+		if (!quickest_failure(&tuning, &drivers[driver], &ns)) {
+			tuning.fail_within_ms = 0;
+			return problem_set(
+				problem, s->key[KEY_SURVIVE].place,
+				"survive %s cannot hold beside %s; the nearest that can is survive: %s, or leave the exact value out",
+				format_usec(s->key[KEY_SURVIVE].value).text,
+				mention(s,
+					has(s, KEY_ACK_TIMEOUT) ? KEY_ACK_TIMEOUT : KEY_RETRY_COUNT)
+					.text,
+				format_budget(longest_survival_ns(tuning, drivers)).text);
+		}
+		if (ns > quickest_ns) {
+			quickest_ns = ns;
+			worst = driver;
+		}
+	}
+	if (!has(s, KEY_FAIL_WITHIN) || quickest_ns <= tuning.fail_within_ms * NSEC_PER_MSEC)
+		return 0;
+	if (has(s, KEY_SURVIVE) || exact)
+		return refuse_budget(s, drivers, quickest_ns, worst, problem);
+	problem_set(problem, s->key[KEY_FAIL_WITHIN].place,
+		    "fail_within %s: some adapters take up to %s even with a single retry",
+		    format_usec(s->key[KEY_FAIL_WITHIN].value).text,
+		    format_at_least(quickest_ns).text);
+	return 1;
+}
+
+int settings_check(const struct settings *s, const struct adapter_traits drivers[DRIVER_COUNT],
+		   struct problem *problem)
+{
+	struct tuning tuning = settings_to_tuning(s);
+	struct connect_schedule schedule;
+
+	if (has(s, KEY_RNR_TIMER) && !has(s, KEY_RNR_RETRY))
+		return problem_set(
+			problem, s->key[KEY_RNR_TIMER].place,
+			"rnr_timer needs rnr_retry beside it, or a short timer would use up the program's retries in milliseconds; add rnr_retry: 7");
+	if (has(s, KEY_CONNECT_INITIAL) && !has(s, KEY_CONNECT_TIMEOUT) &&
+	    !has(s, KEY_CONNECT_RETRIES))
+		return problem_set(
+			problem, s->key[KEY_CONNECT_INITIAL].place,
+			"connect.initial_timeout does not say when to give up; add connect.retries or connect.timeout");
+	if (has(s, KEY_CONNECT_RETRIES) && tuning_schedule(&tuning, &schedule) >= TUNING_MS_MAX)
+		return problem_set(
+			problem, s->key[KEY_CONNECT_RETRIES].place,
+			"a connect with %u retries would last over a day; use fewer, or connect.timeout",
+			tuning.connect_retries);
+	return check_budget(s, drivers, problem);
+}
+
+int settings_check_window(const struct setting *window, const struct setting *window_max,
+			  struct problem *problem)
+{
+	if (window->value == VALUE_UNSET || window->value <= window_max->value)
+		return 0;
+	return problem_set(problem, window_max->place,
+			   "queries.window_max %" PRIu64 " is less than queries.window %" PRIu64
+			   "; raise it, or leave it out",
+			   window_max->value, window->value);
+}
