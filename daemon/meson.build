@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 daemon_sources = files(
+  'census.c',
+  'devices.c',
   'hook-report.c',
+  'hotplug.c',
   'ib/answers.c',
   'ib/ibacm.c',
   'ib/infiniband.c',
@@ -14,12 +17,29 @@ daemon_sources = files(
   'ib/port.c',
   'ib/resolver.c',
   'ib/umad-link.c',
+  'icmp.c',
+  'journal.c',
   'kernel-hook.c',
+  'local-addresses.c',
   'log.c',
-  'queries.c',
+  'manager.c',
+  'metrics.c',
   'netlink.c',
+  'nldev.c',
   'preload-hook.c',
+  'process.c',
+  'queries.c',
+  'socket-address.c',
+  'sources-events.c',
+  'sources-ib.c',
+  'sources.c',
+  'state-file.c',
+  'status.c',
+  'trace-record.c',
+  'trace-setup.c',
+  'trace.c',
 )
+policy_files_source = files('policy-files.c')
 daemon_deps = [policy_dep, libibumad, libibverbs, libmnl, libsystemd, libtraceevent, libtracefs, threads]
-libdaemon = static_library('daemon', daemon_sources, dependencies: daemon_deps)
+libdaemon = static_library('daemon', daemon_sources, policy_files_source, dependencies: daemon_deps)
 daemon_dep = declare_dependency(link_with: libdaemon, dependencies: daemon_deps)

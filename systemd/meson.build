@@ -19,3 +19,4 @@ foreach unit : ['rdmatuned.service', 'rdmatune-metrics.service']
   )
 endforeach
 install_data('rdmatune-metrics.timer', install_dir: unit_directory)
+install_data('rdmatune.catalog', install_dir: 'lib/systemd/catalog')

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "daemon/journal.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "policy/address.h"
+
+#define FIELDS_MAX 12
+
+struct fields {
+	const char *list[FIELDS_MAX + 1];
+	char text[FIELDS_MAX][256];
+	size_t count;
+};
+
+_printf_(2, 3) static void add(struct fields *fields, const char *format, ...)
+{
+	char *text = fields->text[fields->count];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(fields->text[0]), format, arguments);
+	va_end(arguments);
+	fields->list[fields->count++] = text;
+}
+
+void journal_init(struct journal *journal)
+{
+	*journal = (struct journal){ .limits = {
+					     [JOURNAL_PORTS] = { USEC_PER_MINUTE, 200 },
+					     [JOURNAL_CHANGES] = { USEC_PER_MINUTE, 2000 },
+					     [JOURNAL_PEERS] = { USEC_PER_MINUTE, 120 },
+					     [JOURNAL_STRANGERS] = { USEC_PER_MINUTE, 30 },
+				     } };
+}
+
+bool journal_admit(struct journal *journal, enum journal_class class, uint64_t now_usec)
+{
+	struct ratelimit *limit = &journal->limits[class];
+
+	if (!ratelimit_admit(limit, now_usec)) {
+		if (!journal->held_back++)
+			log_notice(
+				"Too much is happening to log it all; \"rdmatunectl peers\" has the present state.");
+		journal->held_back_total++;
+		return false;
+	}
+	if (journal->held_back && limit->used == 1) {
+		log_notice("%" PRIu64 " entries were not logged.", journal->held_back);
+		journal->held_back = 0;
+	}
+	return true;
+}
+
+static uint64_t holds_usec(const struct fabric *fabric, const struct port *port,
+			   const struct peer *peer, const struct moment *change)
+{
+	return (peer ? &peer->lessons : &port->lessons)->expires_usec[change->kind] -
+	       fabric->now_usec;
+}
+
+struct sentence journal_describe(const struct fabric *fabric, const struct port *port,
+				 const struct peer *peer, const struct moment *moment)
+{
+	struct sentence out = moment_describe(moment);
+
+	if (moment->kind == MOMENT_MISMATCH && peer) {
+		out = (struct sentence){ "" };
+		say(&out, "%s: %s; nothing was changed",
+		    peer_trouble(peer)->mismatch_comm[0] ? peer_trouble(peer)->mismatch_comm
+							 : "a program",
+		    moment_describe(moment).text);
+	}
+	if (moment->kind == MOMENT_VERDICT)
+		say(&out, ": %s",
+		    (peer ? verdict_peer_evidence(fabric, peer)
+			  : verdict_port_evidence(fabric, port))
+			    .text);
+	if (moment_is_change(moment) && moment->to)
+		say(&out, "; expires in %s unless it is needed again",
+		    format_usec(holds_usec(fabric, port, peer, moment)).text);
+	if (moment_is_change(moment) && fabric->config->host[KEY_MODE] == MODE_OBSERVE)
+		say(&out, " (observe mode: not applied)");
+	return out;
+}
+
+/* Returns the level. */
+static int add_moment(struct fields *fields, const struct fabric *fabric, const struct port *port,
+		      const struct peer *peer, const struct moment *m)
+{
+	switch (m->kind) {
+	case MOMENT_VERDICT:
+		add(fields, MESSAGE_VERDICT);
+		add(fields, "RDMATUNED_VERDICT=%s", verdict_names[m->to]);
+		add(fields, "RDMATUNED_ADVICE=%s", verdict_advice[m->to]);
+		return m->to > VERDICT_HEALTHY ? LOG_WARNING : LOG_INFO;
+	case MOMENT_OUTAGE:
+		add(fields, MESSAGE_OUTAGE);
+		add(fields, "RDMATUNED_OUTAGE_USEC=%" PRIu64, m->measured * USEC_PER_MSEC);
+		return LOG_WARNING;
+	case MOMENT_MISMATCH:
+		add(fields, MESSAGE_MISMATCH);
+		add(fields, "RDMATUNED_PROCESS=%s", peer ? peer_trouble(peer)->mismatch_comm : "");
+		add(fields, "RDMATUNED_PID=%u", m->measured);
+		return LOG_WARNING;
+	default:
+		add(fields, MESSAGE_LEARNED);
+		add(fields, "RDMATUNED_KEY=%s", moment_key_name(m->kind));
+		add(fields, "RDMATUNED_OLD=%s", moment_format_value(m->kind, m->from).text);
+		add(fields, "RDMATUNED_NEW=%s", moment_format_value(m->kind, m->to).text);
+		if (m->to)
+			add(fields, "RDMATUNED_EXPIRES_IN_USEC=%" PRIu64,
+			    holds_usec(fabric, port, peer, m));
+		return m->reason == REASON_QUIET || m->reason == REASON_REPAIRED || !m->to
+			       ? LOG_NOTICE
+			       : LOG_WARNING;
+	}
+}
+
+static enum journal_class class_of(const struct peer *peer, const struct moment *moment)
+{
+	if (moment_is_change(moment))
+		return JOURNAL_CHANGES;
+	if (!peer)
+		return JOURNAL_PORTS;
+	return peer->worked ? JOURNAL_PEERS : JOURNAL_STRANGERS;
+}
+
+void journal_notice(struct journal *journal, const struct fabric *fabric, const struct port *port,
+		    const struct peer *peer, const struct moment *moment)
+{
+	struct fields fields;
+	int level;
+
+	if (moment->kind > MOMENT_MISMATCH ||
+	    (moment->kind == MOMENT_VERDICT && MAX(moment->from, moment->to) <= VERDICT_HEALTHY))
+		return;
+	if (!journal_admit(journal, class_of(peer, moment), fabric->now_usec))
+		return;
+
+	fields.count = 0;
+	level = add_moment(&fields, fabric, port, peer, moment);
+	add(&fields, "RDMATUNED_PORT=%s", port_name(port).text);
+	if (peer)
+		add(&fields, "RDMATUNED_PEER=%s", address_format(&peer->key.address).text);
+	fields.list[fields.count] = NULL;
+	(void)log_full(level, 0, fields.list, "%s%s%s: %s",
+		       peer ? address_format(&peer->key.address).text : "Port ", peer ? " on " : "",
+		       port_name(port).text, journal_describe(fabric, port, peer, moment).text);
+}

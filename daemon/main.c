@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <getopt.h>
+#include <sysexits.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/runtime.h"
+#include "daemon/policy-files.h"
+#include "daemon/sources.h"
+#include "dbus/bus.h"
+
+#define EXIT_USAGE 2
+
+static const char usage[] =
+	"Usage: rdmatuned [--policy FILE] [--debug]\n"
+	"\n"
+	"Give each RDMA peer the retry counts, timeouts and path MTU that suit it.\n"
+	"\n"
+	"  --policy FILE  Read this file alone, not /etc/rdmatune/policy.yaml and its drop-ins\n"
+	"  --debug        Log more\n"
+	"  --version      Show the version\n"
+	"  -h, --help     Show this help\n";
+
+/* Returns the exit status, or -1 to go on. */
+static int parse_options(int argc, char **argv, struct manager_paths *paths)
+{
+	static const struct option options[] = {
+		{ "policy", required_argument, NULL, 'p' },
+		{ "debug", no_argument, NULL, 'd' },
+		{ "version", no_argument, NULL, 'V' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) >= 0) {
+		if (option == 'p')
+			paths->policy_file = optarg;
+		else if (option == 'd')
+			log_level = LOG_DEBUG;
+		else if (option == '?')
+			return EXIT_USAGE;
+		else
+			return fputs(option == 'h' ? usage : "rdmatuned " RDMATUNE_VERSION "\n",
+				     stdout) < 0;
+	}
+	if (optind == argc)
+		return -1;
+	log_error("Unexpected argument \"%s\"; see \"rdmatuned --help\".", argv[optind]);
+	return EXIT_USAGE;
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
+{
+	struct manager *manager = userdata;
+	struct problem problem;
+
+	if (info->ssi_signo == SIGHUP) {
+		(void)manager_reload(manager, "SIGHUP", &problem);
+		return 0;
+	}
+	(void)sd_notify(false, "STOPPING=1");
+	if (info->ssi_signo != SIGUSR2)
+		manager_withdraw(manager);
+	log_info("Exiting; the table %s.",
+		 info->ssi_signo == SIGUSR2 ? "stays in force for the next start" : "is withdrawn");
+	return sd_event_exit(manager->event, 0);
+}
+
+static void on_ready(void)
+{
+	(void)sd_notify(false, "READY=1");
+}
+
+static const int signals[] = { SIGHUP, SIGINT, SIGTERM, SIGUSR2 };
+
+static int run(const struct manager_paths *paths, sd_event *event, struct policy *policy)
+{
+	_cleanup_(manager_freep) struct manager *manager = NULL;
+	_cleanup_(sources_freep) struct sources *sources = NULL;
+	_cleanup_(bus_freep) struct bus *bus = NULL;
+	int r;
+
+	r = manager_new(event, paths, policy, &manager);
+	if (r < 0)
+		return r;
+	r = sources_new(manager, &sources);
+	if (r < 0)
+		return log_error_errno(r, "Cannot watch the kernel");
+	(void)manager_start(manager);
+	r = bus_new(manager, on_ready, &bus);
+	if (r < 0)
+		return log_error_errno(r, "Cannot open the control socket");
+
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(signals); i++)
+		r = sd_event_add_signal(event, NULL, signals[i], on_signal, manager);
+	if (r >= 0)
+		r = sd_event_set_watchdog(event, true);
+	if (r >= 0)
+		r = sd_event_loop(event);
+	return r < 0 ? log_error_errno(r, "The event loop failed") : 0;
+}
+
+/* Before any thread starts, and so that a signal during start-up waits for its handler. */
+static void block_signals(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGCHLD);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		sigaddset(&set, signals[i]);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+}
+
+int main(int argc, char **argv)
+{
+	struct manager_paths paths = { NULL, runtime_directory(),
+				       getenv("STATE_DIRECTORY") ?: "/var/lib/rdmatune" };
+	_cleanup_(sd_event_unrefp) sd_event *event = NULL;
+	struct policy *policy;
+	struct problem problem;
+	int r;
+
+	log_open();
+	r = parse_options(argc, argv, &paths);
+	if (r >= 0)
+		return r;
+	block_signals();
+	r = sd_event_default(&event);
+	if (r < 0)
+		return !!log_error_errno(r, "Cannot make an event loop");
+	r = policy_files_load(paths.policy_file, "", &policy, &problem);
+	if (r < 0) {
+		log_message(LOG_ERR, MESSAGE_POLICY_REFUSED, "%s", problem.text);
+		return r == -ENOMEM ? EXIT_FAILURE : EX_CONFIG;
+	}
+	return run(&paths, event, policy) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Joins the InfiniBand resolver to the fabric and the table. */
+#include "daemon/loop.h"
+#include "daemon/sources.h"
+
+void sources_configure_infiniband(struct sources *s)
+{
+	const struct config *config = &s->manager->config;
+	const struct infiniband_settings settings = {
+		.answer = config_needs_paths(config),
+		.notices = config->host[KEY_PATH_NOTICES],
+		.smp = config->host[KEY_PROBES] == PROBES_SMP,
+		.cache_usec = config->host[KEY_PATH_CACHE],
+		.adapters = config->policy->adapters,
+		.adapter_count = config->policy->adapter_count,
+	};
+	int r = infiniband_configure(s->infiniband, &settings);
+
+	if (r < 0)
+		log_warning_errno(r, "Cannot apply the InfiniBand settings");
+}
+
+static void end_probe(struct sources *s, uint32_t inquiry, enum probe_result result)
+{
+	s->probing[inquiry] = NULL;
+	sources_take_probe_result(s, inquiry, PROBE_SMALL, result);
+}
+
+void sources_update_infiniband_port(struct sources *s, const struct device_port *port)
+{
+	int r;
+
+	if (port->link.present) {
+		r = infiniband_set_port(s->infiniband, port->port, &port->info);
+		if (r < 0)
+			log_warning_errno(r, "Cannot use port %s for path queries and probes",
+					  port_name(port->port).text);
+		return;
+	}
+	infiniband_remove_port(s->infiniband, port->port);
+	for (uint32_t inquiry = 0; inquiry < ARRAY_SIZE(s->probing); inquiry++)
+		if (s->probing[inquiry] == port->port)
+			end_probe(s, inquiry, PROBE_VOID);
+}
+
+int sources_probe_infiniband(struct sources *s, const struct peer *peer, uint32_t inquiry)
+{
+	/* An address that IPoIB could not resolve has no GID to ask. */
+	int r = address_is_ipv4(&peer->key.address)
+			? -EADDRNOTAVAIL
+			: infiniband_probe(s->infiniband, peer->key.port, &peer->key.address,
+					   inquiry);
+
+	if (r >= 0)
+		s->probing[inquiry] = peer->key.port;
+	return r;
+}
+
+void sources_complete_infiniband(struct sources *s, struct event *event)
+{
+	struct address *peer = &event->flow.peer;
+
+	if (event->flow.untrusted || address_is_null(peer))
+		return;
+	if (event->type != EVENT_QP_READY)
+		(void)infiniband_gid_of_ip(s->infiniband, peer, peer);
+	if (event->type == EVENT_TIMED_OUT || event->type == EVENT_REJECTED)
+		infiniband_connect_failed(s->infiniband, event->port, peer);
+	if ((event->type == EVENT_QP_READY || event->flow.passive) && !address_is_ipv4(peer) &&
+	    !peer_find(s->manager->fabric, event->port, peer))
+		infiniband_identify(s->infiniband, event->port, peer);
+}
+
+static void on_names(void *userdata, void *port, const struct infiniband_names *names)
+{
+	struct manager *manager = ((struct sources *)userdata)->manager;
+
+	fabric_handle(manager->fabric,
+		      &(struct event){ EVENT_NAMES, now_usec(), port,
+				       .names = { names->gid, names->lid, names->adapter_mtu } });
+	(void)manager_publish(manager);
+}
+
+static void on_ip(void *userdata, const struct address *gid, const struct address *ip)
+{
+	struct manager *manager = ((struct sources *)userdata)->manager;
+	struct table_entry entry = { { *gid, .kind = KIND_IP_OF_GID } };
+
+	if (ip) {
+		entry.alias = *ip;
+		(void)table_store_set(&manager->config.table, &entry);
+	} else {
+		table_store_remove(&manager->config.table, &entry.key);
+	}
+	(void)manager_publish(manager);
+}
+
+static void on_port_mtu(void *userdata, void *port, mtu_code_t adapter_mtu)
+{
+	struct manager *manager = ((struct sources *)userdata)->manager;
+
+	port_set_adapter_mtu(manager->fabric, port, adapter_mtu);
+	(void)manager_publish(manager);
+}
+
+static void on_probed(void *userdata, void *port, const struct address *gid, uint64_t inquiry,
+		      enum infiniband_probe_result result)
+{
+	static const enum probe_result results[] = {
+		[INFINIBAND_PROBE_ANSWERED] = PROBE_ANSWERED,
+		[INFINIBAND_PROBE_SILENT] = PROBE_LOST,
+		[INFINIBAND_PROBE_UNKNOWN] = PROBE_VOID,
+	};
+
+	end_probe(userdata, inquiry, results[result]);
+}
+
+static void on_answered(void *userdata, void *port, const struct infiniband_path *path)
+{
+	if (log_level >= LOG_DEBUG)
+		log_debug("Path to %s on %s: MTU %u -> %u, timeout %u -> %u.",
+			  address_format(&path->gid).text, port_name(port).text,
+			  mtu_bytes(path->asked.mtu), mtu_bytes(path->applied.mtu),
+			  path->asked.timeout, path->applied.timeout);
+}
+
+static void on_missed(void *userdata, void *port, const struct infiniband_path *path)
+{
+	if (journal_admit(&((struct sources *)userdata)->manager->journal, JOURNAL_STRANGERS,
+			  now_usec()))
+		log_message(
+			LOG_WARNING, MESSAGE_PATH_MISSED,
+			"%s on %s: the path for service %u missed its rule, since the SA did not answer in time.",
+			address_format(&path->gid).text, port_name(port).text, path->service);
+}
+
+static void on_changed(void *userdata)
+{
+	struct manager *manager = ((struct sources *)userdata)->manager;
+
+	if (manager->started)
+		manager_warn_unenforced(manager);
+}
+
+const struct infiniband_ops sources_infiniband_ops = {
+	.names = on_names,
+	.ip = on_ip,
+	.port_mtu = on_port_mtu,
+	.probed = on_probed,
+	.answered = on_answered,
+	.missed = on_missed,
+	.changed = on_changed,
+};
