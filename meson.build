@@ -46,6 +46,17 @@ subdir('base')
 subdir('hooks')
 subdir('policy')
 subdir('daemon')
+subdir('dbus')
+subdir('cli')
+
+rdmatuned = executable(
+  'rdmatuned',
+  'daemon/main.c',
+  dependencies: bus_dep,
+  install: true,
+  install_dir: get_option('sbindir'),
+)
+
 subdir('systemd')
 if get_option('tests')
   subdir('tests')

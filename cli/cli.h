@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* rdmatunectl's options and verbs. */
+#pragma once
+
+#include "base/util.h"
+
+/* From the LSB list in systemd.exec(5). */
+#define EXIT_USAGE 2
+#define EXIT_NOT_PERMITTED 4
+#define EXIT_NOT_RUNNING 7
+
+enum json_style {
+	JSON_OFF,
+	JSON_SHORT,
+	JSON_PRETTY
+};
+
+struct options {
+	enum json_style json;
+	bool no_pager;
+	bool no_legend;
+	bool all;
+	const char *policy;
+	const char *root;
+	const char *rule;
+	const char *device;
+	const char *verdict;
+	uint16_t service;
+	uint64_t for_usec;
+
+	char **arguments; /* those after the verb */
+	int count;
+};
+
+/* Prints one line on stderr, and returns @status. */
+int complain(int status, const char *format, ...) _printf_(2, 3);
+
+/* Each returns the exit status. */
+int verb_status(const struct options *options);
+int verb_metrics(const struct options *options);
+int verb_ports(const struct options *options);
+int verb_peers(const struct options *options);
+int verb_connections(const struct options *options);
+int verb_explain(const struct options *options);
+int verb_monitor(const struct options *options);
+int verb_check(const struct options *options);
+int verb_reload(const struct options *options);
+int verb_set(const struct options *options);
+int verb_revert(const struct options *options);
+int verb_forget(const struct options *options);
+int verb_freeze(const struct options *options);
+int verb_thaw(const struct options *options);
+int verb_run(const struct options *options);
+int verb_doctor(const struct options *options);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Calls to the daemon. A function that fails has said why, and returns the exit status. */
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "cli/json.h"
+#include "dbus/names.h"
+
+#define _cleanup_message_ _cleanup_(sd_bus_message_unrefp)
+
+/* The one connection: the daemon's own socket for root, and the system bus for others. */
+int client_connect(sd_bus **ret);
+/* Whether the daemon answers. It says nothing. */
+bool client_reaches_daemon(void);
+
+int client_new_call(const char *method, sd_bus_message **ret);
+/* @reply may be NULL. */
+int client_send(sd_bus_message *call, sd_bus_message **reply);
+int client_call(const char *method, sd_bus_message **reply, const char *types, ...);
+/* For a method without arguments that gives a record or a list of records. */
+int client_call_json(const char *method, struct json_object **ret);
+
+/* Passes on an error from sd-bus itself. */
+int client_fail(int error);
+/* The exit status for the daemon's error, after saying what it is. */
+int client_refused(const sd_bus_error *error);

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/history.h"
+
+#include <string.h>
+
+void history_show_verdict(struct json_object *record)
+{
+	const char *verdict = json_text(record, "verdict"), *label = "Learned";
+	struct json_object *lesson;
+
+	output_field("Verdict", "%s", output_verdict(verdict).text);
+	output_field("Evidence", "%s", json_text(record, "evidence"));
+	if (strcmp(verdict, "healthy") != 0 && strcmp(verdict, "unknown") != 0)
+		output_field("What to do", "%s", json_text(record, "advice"));
+	FOREACH_ITEM(lesson, record, "learned") {
+		uint64_t usec = json_number(lesson, "holds_usec");
+
+		output_field(
+			label, "%s %s, held %s%s", json_text(lesson, "key"),
+			json_text(lesson, "value"), usec == NUMBER_NONE ? "while frozen" : "for ",
+			usec == NUMBER_NONE ? "" : format_usec(usec - usec % USEC_PER_SEC).text);
+		label = "";
+	}
+}
+
+void history_show_timeline(struct json_object *record)
+{
+	const char *label = "Timeline";
+	struct json_object *moment;
+
+	FOREACH_ITEM(moment, record, "timeline") {
+		uint64_t usec = json_number(moment, "age_usec");
+
+		output_field(label, "%8s ago  %s",
+			     format_usec(usec - usec % (100 * USEC_PER_MSEC)).text,
+			     json_text(moment, "text"));
+		label = "";
+	}
+}

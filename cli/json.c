@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "cli/json.h"
+
+#include "base/text.h"
+
+static struct json_object *new_number(uint64_t value)
+{
+	return value == NUMBER_NONE ? NULL : json_object_new_uint64(value);
+}
+
+static struct json_object *read_record(sd_bus_message *message)
+{
+	struct json_object *record = json_object_new_object();
+	const char *name;
+
+	while (sd_bus_message_enter_container(message, 'e', NULL) > 0 &&
+	       sd_bus_message_read(message, "s", &name) > 0) {
+		json_object_object_add(record, name, json_from_message(message));
+		(void)sd_bus_message_exit_container(message);
+	}
+	return record;
+}
+
+static struct json_object *read_list(sd_bus_message *message)
+{
+	struct json_object *list = json_object_new_array(), *item;
+
+	while (sd_bus_message_at_end(message, false) == 0 && (item = json_from_message(message)))
+		json_object_array_add(list, item);
+	return list;
+}
+
+struct json_object *json_from_message(sd_bus_message *message)
+{
+	struct json_object *value;
+	const char *contents, *text;
+	uint64_t number;
+	char type;
+	int flag;
+
+	if (sd_bus_message_peek_type(message, &type, &contents) <= 0)
+		return NULL;
+	if (type == 's' && sd_bus_message_read_basic(message, type, &text) > 0)
+		return json_object_new_string(text);
+	if (type == 't' && sd_bus_message_read_basic(message, type, &number) > 0)
+		return new_number(number);
+	if (type == 'b' && sd_bus_message_read_basic(message, type, &flag) > 0)
+		return json_object_new_boolean(flag);
+	if ((type != 'a' && type != 'v') ||
+	    sd_bus_message_enter_container(message, type, contents) <= 0) {
+		(void)sd_bus_message_skip(message, NULL);
+		return NULL;
+	}
+	value = type == 'v'	     ? json_from_message(message)
+		: contents[0] == '{' ? read_record(message)
+				     : read_list(message);
+	(void)sd_bus_message_exit_container(message);
+	return value;
+}
+
+static struct json_writer *self(struct writer *writer)
+{
+	return container_of(writer, struct json_writer, writer);
+}
+
+static void put(struct writer *writer, const char *name, struct json_object *value)
+{
+	struct json_object *top = self(writer)->stack[self(writer)->depth];
+
+	if (name)
+		json_object_object_add(top, name, value);
+	else
+		json_object_array_add(top, value);
+}
+
+static void put_string(struct writer *writer, const char *name, const char *value)
+{
+	char text[2048];
+
+	put(writer, name,
+	    json_object_new_string(text_copy(text, sizeof(text), value, sizeof(text))));
+}
+
+static void put_number(struct writer *writer, const char *name, uint64_t value)
+{
+	put(writer, name, new_number(value));
+}
+
+static void put_flag(struct writer *writer, const char *name, bool value)
+{
+	put(writer, name, json_object_new_boolean(value));
+}
+
+static void push(struct writer *writer, const char *name, struct json_object *container)
+{
+	put(writer, name, container);
+	self(writer)->stack[++self(writer)->depth] = container;
+}
+
+static void open_list(struct writer *writer, const char *name)
+{
+	push(writer, name, json_object_new_array());
+}
+
+static void open_record(struct writer *writer)
+{
+	push(writer, NULL, json_object_new_object());
+}
+
+static void pop(struct writer *writer)
+{
+	self(writer)->depth--;
+}
+
+struct writer *json_writer_init(struct json_writer *writer, struct json_object *top)
+{
+	*writer = (struct json_writer){
+		{ put_string, put_number, put_flag, open_list, pop, open_record, pop }, { top }
+	};
+	return &writer->writer;
+}
+
+const char *json_text(const struct json_object *record, const char *name)
+{
+	return json_object_get_string(json_object_object_get(record, name)) ?: "";
+}
+
+uint64_t json_number(const struct json_object *record, const char *name)
+{
+	const struct json_object *value = json_object_object_get(record, name);
+
+	return value ? json_object_get_uint64(value) : NUMBER_NONE;
+}
+
+bool json_flag(const struct json_object *record, const char *name)
+{
+	return json_object_get_boolean(json_object_object_get(record, name));
+}
+
+struct json_object *json_item(const struct json_object *record, const char *name, size_t index)
+{
+	const struct json_object *list = name ? json_object_object_get(record, name) : record;
+
+	return json_object_is_type(list, json_type_array) ? json_object_array_get_idx(list, index)
+							  : NULL;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Every report becomes JSON first, from the bus or from a writer; tables are drawn from that. */
+#pragma once
+
+#include <json-c/json.h>
+#include <systemd/sd-bus.h>
+
+#include "policy/report/writer.h"
+
+DEFINE_CLEANUP(struct json_object *, json_object_put)
+#define _cleanup_json_ _cleanup_(json_object_putp)
+
+/* Reads the next value: a record, a list of them, or a basic one. */
+struct json_object *json_from_message(sd_bus_message *message);
+
+struct json_writer {
+	struct writer writer;
+	struct json_object *stack[8];
+	unsigned int depth;
+};
+
+/* Writes fields into @top if that is an object, or records if it is an array. */
+struct writer *json_writer_init(struct json_writer *writer, struct json_object *top);
+
+/* A field that is missing or null reads as "", NUMBER_NONE, false or an empty list. */
+const char *json_text(const struct json_object *record, const char *name);
+uint64_t json_number(const struct json_object *record, const char *name);
+bool json_flag(const struct json_object *record, const char *name);
+/* NULL past the end. With no @name, @record is the list itself. */
+struct json_object *json_item(const struct json_object *record, const char *name, size_t index);
+
+#define FOREACH_ITEM(item, record, name)                                                \
+	for (size_t item##_index = 0; ((item) = json_item(record, name, item##_index)); \
+	     item##_index++)

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* ports, peers and connections. */
+#include <string.h>
+
+#include "cli/client.h"
+#include "cli/history.h"
+
+static struct short_text port_of(const char *device, uint64_t number)
+{
+	struct short_text out = { "" };
+
+	if (*device)
+		snprintf(out.text, sizeof(out.text), "%.56s/%u", device, (uint8_t)number);
+	return out;
+}
+
+static struct short_text port_in(struct json_object *record)
+{
+	return port_of(json_text(record, "device"), json_number(record, "port"));
+}
+
+static void show_port_history(struct json_object *port)
+{
+	if (strcmp(json_text(port, "verdict"), "healthy") == 0 && !json_item(port, "timeline", 1) &&
+	    !json_item(port, "learned", 0))
+		return;
+	putchar('\n');
+	output_field("Port", "%s", port_in(port).text);
+	history_show_verdict(port);
+	history_show_timeline(port);
+}
+
+int verb_ports(const struct options *options)
+{
+	static const char *const headings[] = { "PORT",	 "LINK",    "DRIVER",  "STATE",	  "MTU",
+						"PEERS", "OUTAGES", "RESENDS", "VERDICT", NULL };
+	_cleanup_json_ struct json_object *ports = NULL;
+	struct json_object *port;
+	struct listing listing;
+	int r = client_call_json("ListPorts", &ports);
+
+	if (r)
+		return r;
+	output_page(options);
+	listing_open(&listing, options, headings);
+	FOREACH_ITEM(port, ports, NULL)
+		if (options->json)
+			listing_add_json(&listing, port);
+		else
+			listing_add_row(&listing,
+					(const char *[]){
+						port_in(port).text, json_text(port, "link_layer"),
+						json_text(port, "driver"), json_text(port, "state"),
+						json_text(port, "mtu"), json_text(port, "peers"),
+						json_text(port, "outages"),
+						json_text(port, "resends"),
+						json_text(port, "verdict") });
+	listing_close(&listing, "No InfiniBand or RoCE port.");
+	FOREACH_ITEM(port, options->json || options->no_legend ? NULL : ports, NULL)
+		show_port_history(port);
+	return EXIT_SUCCESS;
+}
+
+struct peer_row {
+	const char *address, *ip, *device, *rule, *verdict;
+	uint32_t mtu, connections;
+	uint8_t port;
+};
+
+static void put(struct json_object *record, const char *name, struct json_object *value)
+{
+	json_object_object_add_ex(record, name, value, JSON_C_OBJECT_ADD_CONSTANT_KEY);
+}
+
+/* @record serves every row in turn. */
+static void add_peer(struct listing *listing, struct json_object *record,
+		     const struct peer_row *row)
+{
+	if (!listing->options->json) {
+		listing_add_row(listing,
+				(const char *[]){ row->address, row->ip,
+						  port_of(row->device, row->port).text, row->rule,
+						  row->verdict,
+						  output_number(row->mtu ?: NUMBER_NONE).text,
+						  output_number(row->connections).text });
+		return;
+	}
+	put(record, "address", json_object_new_string(row->address));
+	put(record, "ip", json_object_new_string(row->ip));
+	put(record, "device", json_object_new_string(row->device));
+	put(record, "port", json_object_new_int(row->port));
+	put(record, "rule", json_object_new_string(row->rule));
+	put(record, "verdict", json_object_new_string(row->verdict));
+	put(record, "mtu", row->mtu ? json_object_new_int64(row->mtu) : NULL);
+	put(record, "connections", json_object_new_int64(row->connections));
+	listing_add_json(listing, record);
+}
+
+static int request_peers(const struct options *options, uint64_t cursor, sd_bus_message **reply)
+{
+	const char *const filter[][2] = {
+		{ "peers", options->count ? options->arguments[0] : NULL },
+		{ "device", options->device },
+		{ "rule", options->rule },
+		{ "verdict", options->verdict },
+	};
+	_cleanup_message_ sd_bus_message *call = NULL;
+	int r = client_new_call("ListPeers", &call);
+
+	if (r)
+		return r;
+	r = sd_bus_message_open_container(call, 'a', "{ss}");
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(filter); i++)
+		if (filter[i][1])
+			r = sd_bus_message_append(call, "{ss}", filter[i][0], filter[i][1]);
+	if (r >= 0)
+		r = sd_bus_message_close_container(call);
+	if (r >= 0)
+		r = sd_bus_message_append(call, "t", cursor);
+	return r < 0 ? client_fail(r) : client_send(call, reply);
+}
+
+static int add_page_of_peers(struct listing *listing, uint64_t *cursor)
+{
+	_cleanup_json_ struct json_object *record = json_object_new_object();
+	_cleanup_message_ sd_bus_message *reply = NULL;
+	struct peer_row row;
+	int r = request_peers(listing->options, *cursor, &reply);
+
+	if (r)
+		return r;
+	(void)sd_bus_message_enter_container(reply, 'a', "(" BUS_PEER_ROW ")");
+	while (sd_bus_message_read(reply, "(" BUS_PEER_ROW ")", &row.address, &row.ip, &row.device,
+				   &row.port, &row.rule, &row.verdict, &row.mtu,
+				   &row.connections) > 0)
+		add_peer(listing, record, &row);
+	(void)sd_bus_message_exit_container(reply);
+	return sd_bus_message_read(reply, "t", cursor) > 0 ? 0 : client_fail(-EBADMSG);
+}
+
+/* A list that fails midway is left unfinished, so that no script takes it for the whole. */
+static int list_pages(const struct options *options, const char *const *headings,
+		      int (*add_page)(struct listing *, uint64_t *), const char *nothing)
+{
+	struct listing listing;
+	uint64_t cursor = 0;
+	sd_bus *bus;
+	int r = client_connect(&bus);
+
+	if (r)
+		return r;
+	output_page(options);
+	listing_open(&listing, options, headings);
+	do
+		r = add_page(&listing, &cursor);
+	while (!r && cursor);
+	if (r)
+		scols_unref_table(listing.table);
+	else
+		listing_close(&listing, nothing);
+	return r;
+}
+
+int verb_peers(const struct options *options)
+{
+	static const char *const headings[] = { "PEER",	   "IPOIB", "PORT",	   "RULE",
+						"VERDICT", "MTU",   "CONNECTIONS", NULL };
+
+	return list_pages(options, headings, add_page_of_peers,
+			  "No peers. They appear with their first connection.");
+}
+
+/* "14->19" where a hook changed it. */
+static struct short_text change_of(struct json_object *connection, const char *name)
+{
+	char asked_name[32];
+	struct short_text out;
+	const char *asked, *applied = json_text(connection, name);
+
+	snprintf(asked_name, sizeof(asked_name), "asked_%s", name);
+	asked = json_text(connection, asked_name);
+	if (strcmp(asked, applied) == 0)
+		asked = "";
+	snprintf(out.text, sizeof(out.text), "%s%s%s", asked, *asked ? "->" : "", applied);
+	return out;
+}
+
+static int add_page_of_connections(struct listing *listing, uint64_t *cursor)
+{
+	_cleanup_message_ sd_bus_message *reply = NULL;
+	_cleanup_json_ struct json_object *page = NULL;
+	struct json_object *c;
+	int r = client_call("ListConnections", &reply, "bt", (int)listing->options->all, *cursor);
+
+	if (r)
+		return r;
+	page = json_from_message(reply);
+	FOREACH_ITEM(c, page, NULL)
+		if (listing->options->json)
+			listing_add_json(listing, c);
+		else
+			listing_add_row(
+				listing,
+				(const char *[]){ json_text(c, "address"), json_text(c, "service"),
+						  port_in(c).text, json_text(c, "qpn"),
+						  json_text(c, "process"), json_text(c, "pid"),
+						  json_text(c, "kind"), json_text(c, "state"),
+						  json_text(c, "rule"), change_of(c, "mtu").text,
+						  change_of(c, "timeout").text,
+						  change_of(c, "retry_count").text,
+						  change_of(c, "rnr_retry").text,
+						  change_of(c, "rnr_timer").text });
+	return sd_bus_message_read(reply, "t", cursor) > 0 ? 0 : client_fail(-EBADMSG);
+}
+
+int verb_connections(const struct options *options)
+{
+	static const char *const headings[] = { "PEER",	     "SERVICE",	  "PORT",    "QP",
+						"PROCESS",   "PID",	  "KIND",    "STATE",
+						"RULE",	     "MTU",	  "TIMEOUT", "RETRY",
+						"RNR-RETRY", "RNR-TIMER", NULL };
+
+	return list_pages(options, headings, add_page_of_connections, "No connections.");
+}

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <time.h>
+
+#include "cli/client.h"
+#include "cli/output.h"
+#include "policy/fabric/moment.h"
+
+static void show(const struct options *options, const char *kind, const char *address,
+		 const char *port, const char *text)
+{
+	_cleanup_json_ struct json_object *record = json_object_new_object();
+	struct json_writer writer;
+	struct writer *w = json_writer_init(&writer, record);
+	struct timespec now;
+	char clock[16];
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	w->number(w, "time_usec", now.tv_sec * USEC_PER_SEC + now.tv_nsec / 1000);
+	w->string(w, "kind", kind);
+	w->string(w, "address", address);
+	w->string(w, "port", port);
+	w->string(w, "text", text);
+	strftime(clock, sizeof(clock), "%T", localtime(&now.tv_sec));
+	if (options->json)
+		output_json(options, record);
+	else
+		printf("%s.%03ld %s%s%s%s%s\n", clock, now.tv_nsec / 1000000, address,
+		       *address ? " on " : "", port, *port ? ": " : "", text);
+	fflush(stdout);
+}
+
+static int on_signal(sd_bus_message *signal, void *options, sd_bus_error *error)
+{
+	const char *kind, *address, *port, *text;
+	struct sentence dropped = { "" };
+	uint64_t count;
+
+	if (sd_bus_message_is_signal(signal, NULL, "Event") &&
+	    sd_bus_message_read(signal, "ssss", &kind, &address, &port, &text) > 0)
+		show(options, kind, address, port, text);
+	if (sd_bus_message_is_signal(signal, NULL, "SignalsDropped") &&
+	    sd_bus_message_read(signal, "t", &count) > 0) {
+		say(&dropped, "%s events %s left out",
+		    count ? output_number(count).text : "too many",
+		    count ? "were" : "at once; some are");
+		show(options, "dropped", "", "", dropped.text);
+	}
+	return 0;
+}
+
+int verb_monitor(const struct options *options)
+{
+	sd_bus *bus;
+	int r = client_connect(&bus);
+
+	if (r)
+		return r;
+	r = sd_bus_match_signal(bus, NULL, BUS_NAME, BUS_PATH, BUS_MANAGER, NULL, on_signal,
+				(void *)options);
+	r = r < 0 ? client_fail(r) : client_call("Subscribe", NULL, "");
+	if (r)
+		return r;
+	if (!options->no_legend)
+		complain(0, "Following rdmatuned's events; Ctrl-C ends this.");
+	do
+		r = sd_bus_process(bus, NULL) ?: sd_bus_wait(bus, UINT64_MAX);
+	while (r >= 0 || r == -EINTR);
+	return complain(EXIT_NOT_RUNNING, "The connection to rdmatuned has ended.");
+}

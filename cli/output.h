@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Standard output: JSON for scripts; for people tables and fields, paged and coloured on a
+ * terminal. */
+#pragma once
+
+#include <libsmartcols.h>
+
+#include "cli/cli.h"
+#include "cli/json.h"
+#include "policy/units.h"
+
+/* From here on, a terminal gets the output through a pager. */
+void output_page(const struct options *options);
+/* Flushes, and waits for the pager. Returns @status, or a failure if the output was lost. */
+int output_close(int status);
+
+void output_json(const struct options *options, struct json_object *value);
+
+/* "   Label: text". An empty label continues the field above. */
+void output_field(const char *label, const char *format, ...) _printf_(2, 3);
+/* The verdict, in its colour. */
+struct short_text output_verdict(const char *verdict);
+/* "-" for NUMBER_NONE. */
+struct short_text output_number(uint64_t number);
+
+/* A list that arrives piece by piece, as a JSON array or as a table. */
+struct listing {
+	const struct options *options;
+	struct libscols_table *table;
+	size_t count;
+};
+
+/* @headings ends with NULL. */
+void listing_open(struct listing *listing, const struct options *options,
+		  const char *const *headings);
+void listing_add_json(struct listing *listing, struct json_object *record);
+/* One cell for each heading; an empty one shows as "-". */
+void listing_add_row(struct listing *listing, const char *const *cells);
+/* @nothing is said in place of an empty table, if it is not NULL. */
+void listing_close(struct listing *listing, const char *nothing);

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+bus_values_source = files('values.c')
+libbus = static_library(
+  'bus',
+  files(
+    'access.c',
+    'bus.c',
+    'lists.c',
+    'log-control.c',
+    'manager-object.c',
+    'message-writer.c',
+    'objects.c',
+    'signals.c',
+    'tunables.c',
+  ),
+  bus_values_source,
+  dependencies: daemon_dep,
+)
+bus_dep = declare_dependency(link_with: libbus, dependencies: daemon_dep)
+
+datadir = get_option('datadir')
+install_data('io.rdmatune.Daemon1.conf', install_dir: datadir / 'dbus-1/system.d')
+install_data('io.rdmatune.policy', install_dir: datadir / 'polkit-1/actions')

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "dbus/message-writer.h"
+
+#include <stdarg.h>
+
+#include "base/text.h"
+
+static struct message_writer *self(struct writer *writer)
+{
+	return container_of(writer, struct message_writer, writer);
+}
+
+void message_writer_open(struct message_writer *w, char type, const char *contents)
+{
+	if (w->error >= 0)
+		w->error = sd_bus_message_open_container(w->reply, type, contents);
+}
+
+void message_writer_close(struct message_writer *w)
+{
+	if (w->error >= 0)
+		w->error = sd_bus_message_close_container(w->reply);
+}
+
+void message_writer_append(struct message_writer *w, const char *types, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, types);
+	if (w->error >= 0)
+		w->error = sd_bus_message_appendv(w->reply, types, arguments);
+	va_end(arguments);
+}
+
+/* A text that was cut to fit may end in half a character, which the bus would refuse. */
+static void put_string(struct writer *writer, const char *name, const char *value)
+{
+	char text[2048];
+
+	message_writer_append(self(writer), "{sv}", name, "s",
+			      text_copy(text, sizeof(text), value, sizeof(text)));
+}
+
+static void put_number(struct writer *writer, const char *name, uint64_t value)
+{
+	message_writer_append(self(writer), "{sv}", name, "t", value);
+}
+
+static void put_flag(struct writer *writer, const char *name, bool value)
+{
+	message_writer_append(self(writer), "{sv}", name, "b", (int)value);
+}
+
+static void open_list(struct writer *writer, const char *name)
+{
+	message_writer_open(self(writer), 'e', "sv");
+	message_writer_append(self(writer), "s", name);
+	message_writer_open(self(writer), 'v', "aa{sv}");
+	message_writer_open(self(writer), 'a', "a{sv}");
+}
+
+static void close_list(struct writer *writer)
+{
+	for (int i = 0; i < 3; i++)
+		message_writer_close(self(writer));
+}
+
+static void open_record(struct writer *writer)
+{
+	message_writer_open(self(writer), 'a', "{sv}");
+}
+
+static void close_record(struct writer *writer)
+{
+	message_writer_close(self(writer));
+}
+
+struct writer *message_writer_init(struct message_writer *w, sd_bus_message *call)
+{
+	*w = (struct message_writer){ { put_string, put_number, put_flag, open_list, close_list,
+					open_record, close_record } };
+	w->error = sd_bus_message_new_method_return(call, &w->reply);
+	return &w->writer;
+}
+
+int message_writer_finish(struct message_writer *w)
+{
+	int r = w->error < 0 ? w->error : sd_bus_send(NULL, w->reply, NULL);
+
+	sd_bus_message_unref(w->reply);
+	return r;
+}

@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The Rule, Peer and Port objects, and their paths. */
+#include "dbus/tunables.h"
+#include "policy/address.h"
+
+#define IS(property, name) (strcmp(property, name) == 0)
+
+static char *encode(const char *prefix, const char *id)
+{
+	char *path;
+
+	return sd_bus_path_encode(prefix, id, &path) < 0 ? NULL : path;
+}
+
+char *bus_rule_path(const char *name)
+{
+	return encode(BUS_RULE_PATH, name);
+}
+
+char *bus_port_path(const struct port *port)
+{
+	char id[REPORT_DEVICE_MAX + 8];
+
+	snprintf(id, sizeof(id), "%s/%u", port->device, port->number);
+	return encode(BUS_PORT_PATH, id);
+}
+
+char *bus_peer_path(const struct peer *peer)
+{
+	char id[REPORT_DEVICE_MAX + 80];
+
+	snprintf(id, sizeof(id), "%s@%s/%u", address_format(&peer->key.address).text,
+		 peer->key.port->device, peer->key.port->number);
+	return encode(BUS_PEER_PATH, id);
+}
+
+static struct port *port_named(const struct fabric *fabric, char *id)
+{
+	char *slash = strrchr(id, '/');
+	uint64_t number;
+
+	if (!slash || parse_number(slash + 1, &number) < 0 || number > UINT8_MAX)
+		return NULL;
+	*slash = '\0';
+	return fabric_find_port(fabric, id, number);
+}
+
+/* "ADDRESS@DEVICE/PORT", or the address alone for the port that it last used. */
+static struct peer *peer_named(const struct manager *manager, char *id)
+{
+	const char *host = strsep(&id, "@");
+	struct address address;
+
+	if (address_parse(host, &address) < 0)
+		return NULL;
+	return id ? peer_find(manager->fabric, port_named(manager->fabric, id), &address)
+		  : manager_find_peer(manager, &address, "");
+}
+
+bool bus_object_at(struct bus *bus, const char *path, struct bus_object *ret)
+{
+	const struct manager *manager = bus->manager;
+	_cleanup_free_ char *id = NULL;
+
+	*ret = (struct bus_object){ bus };
+	if (strcmp(path, BUS_PATH) == 0)
+		ret->rule = manager->config.policy->rules[0];
+	else if (sd_bus_path_decode(path, BUS_RULE_PATH, &id) > 0)
+		ret->rule = policy_find_rule(manager->config.policy, id);
+	else if (sd_bus_path_decode(path, BUS_PEER_PATH, &id) > 0)
+		ret->peer = peer_named(manager, id);
+	else if (sd_bus_path_decode(path, BUS_PORT_PATH, &id) > 0)
+		ret->port = port_named(manager->fabric, id);
+	return ret->rule || ret->peer || ret->port;
+}
+
+static int find_object(sd_bus *connection, const char *path, const char *interface, void *userdata,
+		       void **found, sd_bus_error *error)
+{
+	struct bus_object object;
+
+	*found = userdata;
+	return bus_object_at(((struct bus_link *)userdata)->bus, path, &object);
+}
+
+static const struct manager *manager_of(void *link)
+{
+	return ((struct bus_link *)link)->bus->manager;
+}
+
+/* A path that there is no memory for ends the list early. */
+static int list_rules(sd_bus *connection, const char *prefix, void *link, char ***paths,
+		      sd_bus_error *error)
+{
+	const struct policy *policy = manager_of(link)->config.policy;
+
+	*paths = calloc(BUS_OBJECTS_LISTED + 1, sizeof(**paths));
+	for (size_t i = 0;
+	     *paths && i < MIN(policy->rule_count, BUS_OBJECTS_LISTED) && (!i || (*paths)[i - 1]);
+	     i++)
+		(*paths)[i] = bus_rule_path(policy->rules[i]->name);
+	return *paths ? 0 : -ENOMEM;
+}
+
+static int list_peers(sd_bus *connection, const char *prefix, void *link, char ***paths,
+		      sd_bus_error *error)
+{
+	const struct peer_table *peers = &manager_of(link)->fabric->peers;
+
+	*paths = calloc(BUS_OBJECTS_LISTED + 1, sizeof(**paths));
+	for (size_t i = 0;
+	     *paths && i < MIN(peers->count, BUS_OBJECTS_LISTED) && (!i || (*paths)[i - 1]); i++)
+		(*paths)[i] = bus_peer_path(peers->slots[i]);
+	return *paths ? 0 : -ENOMEM;
+}
+
+static int list_ports(sd_bus *connection, const char *prefix, void *link, char ***paths,
+		      sd_bus_error *error)
+{
+	size_t i = 0;
+
+	*paths = calloc(PORTS_MAX + 1, sizeof(**paths));
+	for (const struct port *port = manager_of(link)->fabric->ports;
+	     *paths && port && (!i || (*paths)[i - 1]); port = port->next)
+		if (port_is_real(port))
+			(*paths)[i++] = bus_port_path(port);
+	return *paths ? 0 : -ENOMEM;
+}
+
+static struct sentence rule_text(const struct rule *rule, const char *property)
+{
+	struct sentence out = { "" };
+
+	if (IS(property, "Name"))
+		say(&out, "%s", rule->name);
+	else if (rule->place.file)
+		say(&out, "%s:%u", rule->place.file, rule->place.line);
+	return out;
+}
+
+static struct sentence fabric_text(const struct bus_object *o, const char *property)
+{
+	const struct fabric *fabric = o->bus->manager->fabric;
+	const struct port *port = o->peer ? o->peer->key.port : o->port;
+	enum verdict verdict = o->peer ? verdict_of_peer(o->peer) : port->verdict;
+	struct sentence out = { "" };
+
+	if (IS(property, "Evidence"))
+		return o->peer ? verdict_peer_evidence(fabric, o->peer)
+			       : verdict_port_evidence(fabric, port);
+	if (IS(property, "Verdict"))
+		say(&out, "%s", verdict_names[verdict]);
+	else if (IS(property, "Advice"))
+		say(&out, "%s", verdict_advice[verdict]);
+	else if (IS(property, "Device"))
+		say(&out, "%s", port->device);
+	else if (!o->peer)
+		say(&out, "%s", port->link.infiniband ? "InfiniBand" : "RoCE");
+	else if (IS(property, "Address"))
+		say(&out, "%s", address_format(&o->peer->key.address).text);
+	else
+		say(&out, "%s",
+		    fabric->config->policy
+			    ->rules[peer_lookup(fabric, o->peer, o->peer->service).rule]
+			    ->name);
+	return out;
+}
+
+static int get_text(sd_bus *connection, const char *path, const char *interface,
+		    const char *property, sd_bus_message *reply, void *userdata,
+		    sd_bus_error *error)
+{
+	struct bus_object object;
+	struct sentence value;
+
+	if (!bus_object_at(((struct bus_link *)userdata)->bus, path, &object))
+		return -ENOENT;
+	value = object.rule ? rule_text(object.rule, property) : fabric_text(&object, property);
+	return sd_bus_message_append(reply, "s", text_sanitize(value.text));
+}
+
+static int get_number(sd_bus *connection, const char *path, const char *interface,
+		      const char *property, sd_bus_message *reply, void *userdata,
+		      sd_bus_error *error)
+{
+	const struct port *port;
+	struct bus_object object;
+	uint32_t ms;
+
+	if (!bus_object_at(((struct bus_link *)userdata)->bus, path, &object) || object.rule)
+		return -ENOENT;
+	port = object.peer ? object.peer->key.port : object.port;
+	if (IS(property, "Port"))
+		return sd_bus_message_append(reply, "y", port->number);
+	if (IS(property, "Active"))
+		return sd_bus_message_append(reply, "b", (int)port->link.active);
+	if (IS(property, "MTU"))
+		return sd_bus_message_append(reply, "u", mtu_bytes(port->link.mtu) ?: UINT32_MAX);
+	if (IS(property, "Outages"))
+		return sd_bus_message_append(reply, "t", port->outages);
+	ms = port->lessons
+		     .value[IS(property, "LearnedSurviveUSec") ? LESSON_SURVIVE : LESSON_CONNECT];
+	return sd_bus_message_append(reply, "t", ms ? ms * USEC_PER_MSEC : VALUE_UNSET);
+}
+
+static int method_change(sd_bus_message *call, void *userdata, sd_bus_error *error)
+{
+	struct bus_object object;
+	struct target target;
+
+	if (!bus_object_at(((struct bus_link *)userdata)->bus, sd_bus_message_get_path(call),
+			   &object))
+		return -ENOENT;
+	target = bus_object_target(&object);
+	return (IS(sd_bus_message_get_member(call), "Set") ? bus_method_set : bus_method_revert)(
+		object.bus, call, &target, error);
+}
+
+#define CONSTANT SD_BUS_VTABLE_PROPERTY_CONST
+#define CHANGES SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE
+
+#define CHANGE_METHODS                                                                       \
+	SD_BUS_METHOD_WITH_ARGS("Set", SD_BUS_ARGS("a{sv}", values, "t", duration_usec),     \
+				SD_BUS_RESULT("a{ss}", enforcement), method_change,          \
+				SD_BUS_VTABLE_UNPRIVILEGED),                                 \
+		SD_BUS_METHOD_WITH_ARGS("Revert", SD_BUS_NO_ARGS, SD_BUS_RESULT("u", count), \
+					method_change, SD_BUS_VTABLE_UNPRIVILEGED)
+
+#define VERDICT_PROPERTIES                                             \
+	SD_BUS_PROPERTY("Device", "s", get_text, 0, CONSTANT),         \
+		SD_BUS_PROPERTY("Port", "y", get_number, 0, CONSTANT), \
+		SD_BUS_PROPERTY("Verdict", "s", get_text, 0, CHANGES), \
+		SD_BUS_PROPERTY("Evidence", "s", get_text, 0, 0),      \
+		SD_BUS_PROPERTY("Advice", "s", get_text, 0, CHANGES)
+
+static const sd_bus_vtable rule_vtable[] = {
+	SD_BUS_VTABLE_START(0),
+	SD_BUS_PROPERTY("Name", "s", get_text, 0, CONSTANT),
+	SD_BUS_PROPERTY("Origin", "s", get_text, 0, CHANGES),
+	CHANGE_METHODS,
+	SD_BUS_VTABLE_END,
+};
+
+static const sd_bus_vtable peer_vtable[] = {
+	SD_BUS_VTABLE_START(0), SD_BUS_PROPERTY("Address", "s", get_text, 0, CONSTANT),
+	VERDICT_PROPERTIES,	SD_BUS_PROPERTY("Rule", "s", get_text, 0, CHANGES),
+	CHANGE_METHODS,		SD_BUS_VTABLE_END,
+};
+
+static const sd_bus_vtable port_vtable[] = {
+	SD_BUS_VTABLE_START(0),
+	VERDICT_PROPERTIES,
+	SD_BUS_PROPERTY("LinkLayer", "s", get_text, 0, CHANGES),
+	SD_BUS_PROPERTY("Active", "b", get_number, 0, CHANGES),
+	SD_BUS_PROPERTY("MTU", "u", get_number, 0, 0),
+	SD_BUS_PROPERTY("Outages", "t", get_number, 0, CHANGES),
+	SD_BUS_PROPERTY("LearnedSurviveUSec", "t", get_number, 0, CHANGES),
+	SD_BUS_PROPERTY("LearnedConnectUSec", "t", get_number, 0, CHANGES),
+	SD_BUS_VTABLE_END,
+};
+
+int bus_add_objects(struct bus_link *link)
+{
+	const struct {
+		const char *prefix, *interface;
+		const sd_bus_vtable *vtable;
+	} parts[] = {
+		{ BUS_RULE_PATH, BUS_RULE, rule_vtable },
+		{ BUS_RULE_PATH, BUS_RULE, bus_tunables_vtable(RULE_KEY_COUNT) },
+		{ BUS_PEER_PATH, BUS_PEER, peer_vtable },
+		{ BUS_PEER_PATH, BUS_PEER, bus_tunables_vtable(RULE_KEY_COUNT) },
+		{ BUS_PORT_PATH, BUS_PORT, port_vtable },
+	};
+	int r = sd_bus_add_object_manager(link->connection, NULL, BUS_PATH);
+
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(parts); i++)
+		r = sd_bus_add_fallback_vtable(link->connection, NULL, parts[i].prefix,
+					       parts[i].interface, parts[i].vtable, find_object,
+					       link);
+	if (r >= 0)
+		r = sd_bus_add_node_enumerator(link->connection, NULL, BUS_RULE_PATH, list_rules,
+					       link);
+	if (r >= 0)
+		r = sd_bus_add_node_enumerator(link->connection, NULL, BUS_PEER_PATH, list_peers,
+					       link);
+	if (r >= 0)
+		r = sd_bus_add_node_enumerator(link->connection, NULL, BUS_PORT_PATH, list_ports,
+					       link);
+	return r;
+}
