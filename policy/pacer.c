@@ -350,7 +350,7 @@ uint64_t pacer_run(struct pacer *pacer, uint64_t now_usec)
 
 	pacer->running = true;
 	for (;;) {
-		while ((due = first_due(pacer)).usec <= now_usec)
+		while ((due = first_due(pacer)).query && due.usec <= now_usec)
 			if (due.query->state == QUERY_IN_FLIGHT)
 				end_try(pacer, due.query, now_usec);
 			else
@@ -361,7 +361,7 @@ uint64_t pacer_run(struct pacer *pacer, uint64_t now_usec)
 
 		due = first_due(pacer);
 		widening = first_to_excuse(pacer);
-		if (widening.usec <= now_usec)
+		if (widening.query && widening.usec <= now_usec)
 			excuse(pacer, widening.query, now_usec);
 		else if (due.usec > now_usec)
 			break;

@@ -35,6 +35,18 @@ test(
   timeout: 300,
 )
 
+path_message = files('lab/programs/path-message.c')
+fake_subnet = files('unit/fake-subnet.c') + path_message
+foreach name, sources : {'infiniband': fake_subnet, 'paths': path_message}
+  test(
+    name,
+    executable('test-' + name, 'unit' / 'test-' + name + '.c', sources, dependencies: [cmocka, daemon_dep]),
+    suite: 'unit',
+    timeout: 300,
+  )
+endforeach
+
 benchmark('lookup', executable('bench-lookup', 'bench/bench-lookup.c', dependencies: policy_dep))
 
 subdir('lab/programs')
+subdir('lab/ibsim')

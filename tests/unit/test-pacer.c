@@ -15,10 +15,10 @@
 struct target {
 	struct query query;
 	uint64_t rtt_usec;
-	unsigned int losses; /* of its first tries */
 	uint64_t answer_usec;
 	uint64_t end_usec;
 	uint64_t sent_usec[4];
+	unsigned int losses; /* of its first tries */
 	bool answered;
 };
 
@@ -48,7 +48,8 @@ static void submit(size_t index, struct pacer_server *server, uint64_t rtt_usec,
 {
 	static const struct query_ops ops = { on_send, on_timed_out };
 
-	targets[index] = (struct target){ { &ops, server, now + 2000 * MS }, rtt_usec, losses };
+	targets[index] =
+		(struct target){ { &ops, server, now + 2000 * MS }, rtt_usec, .losses = losses };
 	pacer_submit(&pacer, &targets[index].query);
 }
 

@@ -158,3 +158,12 @@ class Subnet:
         ours, theirs = ((qp["mtu"], qp["timeout"]) for qp in (self[0].take_qp(), peer.take_qp()))
         assert ours == theirs
         return ours
+
+    def start_ibacm(self) -> Job:
+        """It serves the kernel only: its own look-ups by IP would need an ibacm on each peer."""
+        self.guest.write("/run/lab/ibacm.conf", "acme_plus_kernel_only yes\nlog_file stderr\n")
+        self.guest.defer("rm -f /run/ibacm*")
+        job = self.guest.start("exec ibacm -P -O /run/lab/ibacm.conf")
+        eventually(lambda: "ibacm" in self.guest.run("ss -Hl -A netlink -p").stdout
+                   and "ibacm-unix" in self.guest.read("/proc/net/unix"))
+        return job

@@ -3,7 +3,7 @@
 executable('lab-agent', 'agent.c', include_directories: top)
 
 liblab = static_library('lab', 'options.c', 'traffic.c', include_directories: top)
-foreach name : ['cm', 'lid', 'verbs']
+foreach name : ['cm', 'lid', 'routes', 'verbs']
   executable(
     'lab-' + name,
     name + '.c',
@@ -15,6 +15,7 @@ endforeach
 
 executable('lab-hook', 'hook.c', dependencies: daemon_dep)
 executable('lab-host', 'host.c')
+executable('lab-null-paths', 'null-paths.c', dependencies: daemon_dep)
 shared_module(
   'lab-cm-plugin',
   'cm.c',
