@@ -59,7 +59,7 @@ def boot(spec: Spec = Spec()) -> Iterator[Lab]:
         guests = []
         with ends[0], ends[1]:
             for number, end in enumerate(ends[:spec.guests], 1):
-                machine = Machine(spec, number, initramfs, end if spec.guests > 1 else None)
+                machine = Machine(spec, number, initramfs, end)
                 stack.callback(machine.power_off)
                 guests.append(Guest(spec, number, machine))
         lab = Lab(spec, guests)

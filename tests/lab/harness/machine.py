@@ -32,6 +32,7 @@ class Spec:
     install: bool = True  # the working tree's `meson install`
     packages: tuple[str, ...] = ()  # more Debian packages, at the price of another root disk
     memory_mb: int = 1536
+    icount: bool = False  # a nanosecond for each instruction, for benchmarks on one guest and CPU
 
 
 def make_initramfs(spec: Spec, folder: Path) -> Path:
@@ -46,21 +47,25 @@ def make_initramfs(spec: Spec, folder: Path) -> Path:
     return folder / "initramfs.cpio"
 
 
+def acceleration(spec: Spec) -> list[str]:
+    if spec.icount:
+        return ["-accel", "tcg", "-icount", "shift=0"]
+    # Inside a virtual machine KVM can open and then hang, so it is the user's choice.
+    return ["-accel", os.environ.get("RDMATUNE_LAB_ACCEL", "tcg")]
+
+
 class Machine:
-    def __init__(self, spec: Spec, number: int, initramfs: Path,
-                 cable: socket.socket | None) -> None:
+    def __init__(self, spec: Spec, number: int, initramfs: Path, cable: socket.socket) -> None:
         self.console = initramfs.with_name(f"console-{number}")
         kernel = get_kernel(spec.kernel)
         ours, theirs = socket.socketpair()
         self.terminal, their_terminal = socket.socketpair()  # the guest's /dev/hvc0
         init = "/lib/systemd/systemd" if spec.systemd else "/usr/local/sbin/lab-agent"
-        network = f"socket,fd={cable.fileno()}" if cable else "hubport,hubid=0"
         command = [
             # The signal comes when the starting thread ends, so boot from the main thread.
             "setpriv", "--pdeathsig", "KILL",
             "qemu-system-x86_64", "-nodefaults", "-display", "none",
-            # Inside a virtual machine KVM can open and then hang, so it is the user's choice.
-            "-accel", os.environ.get("RDMATUNE_LAB_ACCEL", "tcg"),
+            *acceleration(spec),
             "-smp", str(spec.cpus), "-m", str(spec.memory_mb),
             "-action", "reboot=reset" if spec.systemd else "reboot=shutdown",
             "-kernel", str(kernel.image), "-initrd", str(initramfs),
@@ -73,14 +78,14 @@ class Machine:
             "-device", "virtserialport,chardev=agent,nr=1",
             "-chardev", f"socket,id=terminal,fd={their_terminal.fileno()}",
             "-device", "virtconsole,chardev=terminal,nr=0",
-            "-netdev", f"{network},id=cable",
+            "-netdev", f"socket,id=cable,fd={cable.fileno()}",
             "-device", ("virtio-net-pci,netdev=cable,host_mtu=9000,romfile=,"
                         f"mac=52:54:00:00:00:{number:02x}"),
         ]
         with theirs, their_terminal, self.console.open("w") as console:
             self._qemu = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=console, stderr=console,
-                pass_fds=[end.fileno() for end in (theirs, their_terminal, cable) if end],
+                pass_fds=[end.fileno() for end in (theirs, their_terminal, cable)],
                 start_new_session=True)
         self.agent = Agent(ours)
 
