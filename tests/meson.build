@@ -48,5 +48,6 @@ endforeach
 
 benchmark('lookup', executable('bench-lookup', 'bench/bench-lookup.c', dependencies: policy_dep))
 
+subdir('fuzz')
 subdir('lab/programs')
 subdir('lab/ibsim')

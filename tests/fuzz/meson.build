@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+fuzz_targets = [
+  'policy',
+]
+foreach name : fuzz_targets
+  source = 'fuzz-' + name + '.c'
+  if get_option('libfuzzer')
+    executable('fuzz-' + name, source, dependencies: daemon_dep, link_args: '-fsanitize=fuzzer')
+  else
+    test(
+      'replay-' + name,
+      executable('replay-' + name, source, 'replay.c', dependencies: daemon_dep),
+      args: meson.current_source_dir() / 'corpus' / name / '*',
+      suite: 'fuzz',
+      timeout: 300,
+    )
+  endif
+endforeach
