@@ -17,7 +17,9 @@ static void read_status(struct process *process)
 	snprintf(path, sizeof(path), "/proc/%u/status", process->thread);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	size = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
-	text[MAX(size, 0)] = '\0';
+	if (size <= 0)
+		return;
+	text[size] = '\0';
 	/* The kernel escapes a newline in the name, so the name cannot pose as another field. */
 	group = strstr(text, "\nTgid:\t");
 	if (!group || strncmp(text, "Name:\t", 6) != 0)
