@@ -58,6 +58,8 @@ rdmatuned = executable(
 )
 
 subdir('systemd')
+subdir('etc')
+subdir('docs')
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,0 +1,278 @@
+io.rdmatune.Daemon1(5) "rdmatune"
+
+# NAME
+
+io.rdmatune.Daemon1 - the D-Bus interface of rdmatuned
+
+# DESCRIPTION
+
+*rdmatuned*(8) owns the name io.rdmatune.Daemon1 on the system bus. Anyone may
+read. Property writes and the methods *Set*, *Revert*, *Forget*, *Reload*,
+*Freeze* and *Thaw* are for root, and for callers that polkit admits to the
+action io.rdmatune.manage. Such a call returns once the next connection would
+get the change.
+
+The objects lie at and below _/io/rdmatune/Daemon1_. The name of each interface
+begins with "io.rdmatune.Daemon1.".
+
+[[ *Path*
+:[ *Interface*
+|  /io/rdmatune/Daemon1
+:  Manager
+|  .../rule/NAME
+:  Rule
+|  .../peer/ADDRESS@DEVICE/PORT
+:  Peer
+|  .../port/DEVICE/PORT
+:  Port
+
+What follows rule/, peer/ or port/ is one element, escaped by
+*sd_bus_path_encode*(3). A peer's address alone stands for the port that it last
+used. Introspection and org.freedesktop.DBus.ObjectManager list the ports, the
+first 256 rules and the first 256 peers. The others answer at their paths too.
+
+_/org/freedesktop/LogControl1_ has *LogLevel*, *LogTarget* and
+*SyslogIdentifier*; see *org.freedesktop.LogControl1*(5).
+
+# TUNABLES
+
+Each setting of *rdmatune-policy*(5) is a writable property that emits
+PropertiesChanged. A read gives the value in force. A write is checked as the
+file is, and makes an override without expiry.
+
+Durations are microseconds. An unset value reads as its type's maximum or as an
+empty string, and writing that takes the override back. *MTU* is in bytes, with
+1 for keep; auto is written as 0 and reads as unset.
+
+Manager, Rule and Peer have these. The Manager's are the defaults.
+
+[[ *Property*
+:- *Type*
+:[ *Setting*
+|  *SurviveUSec*
+:  t
+:  survive
+|  *FailWithinUSec*
+:  t
+:  fail_within
+|  *AckTimeoutUSec*
+:  t
+:  ack_timeout
+|  *RetryCount*
+:  y
+:  retry_count
+|  *RNRRetry*
+:  y
+:  rnr_retry
+|  *RNRTimerUSec*
+:  t
+:  rnr_timer
+|  *MTU*
+:  u
+:  mtu
+|  *ConnectTimeoutUSec*
+:  t
+:  connect.timeout
+|  *ConnectInitialTimeoutUSec*
+:  t
+:  connect.initial_timeout
+|  *ConnectRetries*
+:  y
+:  connect.retries
+|  *ConnectBackoff*
+:  s
+:  connect.backoff
+|  *SurviveMaxUSec*
+:  t
+:  adapt.survive_max
+|  *ConnectMaxUSec*
+:  t
+:  adapt.connect_max
+
+Only the Manager has these.
+
+[[ *Property*
+:- *Type*
+:[ *Setting*
+|  *Mode*
+:  s
+:  mode
+|  *Probes*
+:  s
+:  probes
+|  *DecayUSec*
+:  t
+:  decay
+|  *QueryWindow*
+:  u
+:  queries.window
+|  *QueryWindowMax*
+:  u
+:  queries.window_max
+|  *QueryWidenAfterUSec*
+:  t
+:  queries.widen_after
+|  *QueryTimeoutUSec*
+:  t
+:  queries.timeout
+|  *QueryRetries*
+:  y
+:  queries.retries
+|  *PathCacheUSec*
+:  t
+:  paths.cache
+|  *PathNotices*
+:  b
+:  paths.notices
+
+# MANAGER
+
+A _target_ is a rule's name, "defaults", or a peer's address. Records of type
+a{sv} have the fields that *rdmatunectl*(1) lists under JSON, with numbers as
+type t and 2^64-1 for null.
+
+## Methods
+
+*GetStatus*() -> a{sv} _status_++
+*Diagnose*() -> aa{sv} _findings_++
+*ListPorts*() -> aa{sv} _ports_++
+*GetMetrics*() -> s _text_
+	As the verbs status, doctor, ports and metrics. The checks of the
+	module's installation are rdmatunectl's own.
+
+*Explain*(s _peer_, q _service_, s _device_) -> a{sv} _explanation_
+	As the verb explain. Pass 0 and "" to leave the last two open.
+
+*ListPeers*(a{ss} _filter_, t _cursor_) -> a(sssyssuu) _peers_, t _next_cursor_
+	One page of peers: address, IPoIB address, device, port, rule, verdict,
+	MTU (0 if untouched) and connections. The filter may have "peers" (a
+	prefix), "device", "rule" and "verdict". Start with cursor 0, and go on
+	until 0 comes back, even after an empty page.
+
+*ListConnections*(b _ended_too_, t _cursor_) -> aa{sv} _connections_, t _next_cursor_
+	One page of connections, with a cursor as above.
+
+*GetObject*(s _target_) -> o _path_
+	The object of a rule, or of a peer that has been seen.
+
+*Set*(s _target_, a{sv} _values_, t _duration_usec_) -> a{ss} _enforcement_
+	Override several values, all or none, for a time or, with 0, for good.
+	A key is a property's or a setting's name. A value has the property's
+	type, or is a string as in the file. The reply says what enforces each.
+	A peer need not have been seen, and the override holds on every port.
+
+*Revert*(s _target_) -> u _count_++
+*Forget*(s _peer_) -> u _count_
+	Take back overrides, or learned values. "" means all.
+
+*Reload*(), *Freeze*(), *Thaw*()
+	As the verbs of those names.
+
+*Subscribe*()
+	Turns signals on for a client of the control socket. On the bus they are
+	always on.
+
+## Properties
+
+*Version* (s), *Frozen* (b)
+	The daemon's version, and whether adaptation is frozen.
+
+*Enforcement* (a{ss})
+	What enforces each tunable of a rule on this host now.
+
+## Signals
+
+*VerdictChanged*(o _object_, s _address_, s _port_, s _old_verdict_, s _new_verdict_, s _evidence_)
+	The address is empty for a port's verdict.
+
+*Event*(s _kind_, s _address_, s _port_, s _text_)
+	A line of a timeline. The kind is learned, verdict, outage, mismatch,
+	link, failed, rejected, worked, silent or path.
+
+*SignalsDropped*(t _count_)
+	Ten seconds allow signals for 500 routine events and 500 others. A count
+	of 0 says that dropping has begun, and a later one says how many were
+	dropped. Read the state again then.
+
+# RULE
+
+*Name* (s), *Origin* (s)
+	Its name, and the file and line that define it.
+
+*Set*(a{sv} _values_, t _duration_usec_) -> a{ss} _enforcement_++
+*Revert*() -> u _count_
+	As on the Manager, with this object as the target.
+
+# PEER
+
+*Address* (s), *Device* (s), *Port* (y)
+	The peer, and the local port that it is seen from.
+
+*Rule* (s)
+	The rule for the service of its latest connection. The tunables are for
+	that service too, and include learned values.
+
+*Verdict* (s), *Evidence* (s), *Advice* (s)
+	What is the matter, why that is thought, and what to do. *Evidence* does
+	not signal.
+
+*Set*, *Revert*
+	As on a Rule.
+
+# PORT
+
+*Device* (s), *Port* (y), *Verdict* (s), *Evidence* (s), *Advice* (s)
+	As on a Peer.
+
+*LinkLayer* (s), *Active* (b), *MTU* (u)
+	RoCE or InfiniBand, whether the link is up, and its MTU in bytes, which
+	does not signal.
+
+*Outages* (t)
+	How many have ended since the daemon started.
+
+*LearnedSurviveUSec* (t), *LearnedConnectUSec* (t)
+	What was learned for all of its peers, before each rule's bound.
+
+# ERRORS
+
+The first four begin with "io.rdmatune.Daemon1.Error.", and the others with
+"org.freedesktop.DBus.Error.".
+
+*InvalidValue*
+	A key, value, address or filter was refused. Nothing changed.
+
+*InvalidPolicy*
+	*Reload* refused the files. The message has the place and the cause.
+
+*NoSuchTarget*
+	The name is not that of a rule or a peer.
+
+*NotPublished*
+	The change was accepted, but the hooks do not have it yet. The daemon
+	keeps trying.
+
+*AccessDenied*, *InteractiveAuthorizationRequired*
+	polkit did not admit the caller, or is absent.
+
+*LimitsExceeded*
+	A client made over 2000 calls in a second, or too many writes are waiting
+	to be authorized.
+
+# EXAMPLES
+
+```
+busctl set-property io.rdmatune.Daemon1 \\
+    /io/rdmatune/Daemon1/rule/storage \\
+    io.rdmatune.Daemon1.Rule MTU u 1024
+```
+
+```
+busctl call io.rdmatune.Daemon1 /io/rdmatune/Daemon1 \\
+    io.rdmatune.Daemon1.Manager Set 'sa{sv}t' \\
+    10.1.0.7 1 survive s 2min 3600000000
+```
+
+# SEE ALSO
+
+*busctl*(1), *rdmatunectl*(1), *rdmatune-policy*(5), *rdmatuned*(8)

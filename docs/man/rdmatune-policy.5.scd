@@ -1,0 +1,330 @@
+rdmatune-policy(5) "rdmatune"
+
+# NAME
+
+rdmatune-policy - which retry counts, timeouts and path MTU each RDMA peer gets
+
+# SYNOPSIS
+
+_/etc/rdmatune/policy.yaml_++
+_/etc/rdmatune/policy.d/\*.yaml_
+
+# DESCRIPTION
+
+A policy is a YAML mapping that *rdmatuned*(8) reads. Every key is optional, and
+a value that nothing sets stays as the program asked for it. A connection gets
+its values when it is set up, and keeps them.
+
+```
+defaults:
+  connect: {timeout: 30s}
+rules:
+  - name: training
+    match: {peers: [10.1.0.0/16, "fd00:1::/48"]}
+    survive: 20s
+    adapt: {survive_max: 2min}
+  - name: storage
+    match: {peers: 10.2.0.0/24, service: 4420}
+    fail_within: 5s
+    connect: {timeout: 2s}
+```
+
+*rdmatunectl check* tests a policy. *rdmatunectl explain* shows what a peer gets
+from it, the line behind each value, and which hook enforces that value.
+
+# SYNTAX
+
+A duration is a number with a unit: *us*, *ms*, *s*, *min*, *h* or *d*. Fractions
+(*1.5s*), sums (*1min 30s*) and spelt-out units work too. A number is decimal,
+or hexadecimal after *0x*, and may be quoted. Keys and words take any letter
+case. *false*, *off* and *no* mean the same, as do their opposites. A setting
+of *null* counts as left out.
+
+Anchors, aliases and *<<* are accepted. Unknown or repeated keys, tags and a
+second document are errors. A dot in a name on this page stands for a nested
+mapping.
+
+# RULES
+
+*defaults*
+	A mapping of peer settings. They hold for a connection that no rule
+	matches, and each rule inherits those that it does not set.
+
+*rules*
+	A list. Each rule has a *name*, a *match* and any peer settings.
+
+*name*
+	Up to 128 bytes without control characters, unique within the file, and
+	not "defaults".
+
+*match*
+	One or more of the three keys below, which must all hold. Each takes one
+	value or a list of alternatives.
+
+*match.peers*
+	An IPv4 address, IPv6 address or GID, each with an optional prefix
+	length, or an InfiniBand port GUID such as "0x0002c90300a1b2c3". Quote
+	GUIDs and IPv6 addresses, which other YAML tools may rewrite. Host names
+	are not looked up.
+
+*match.service*
+	The port of the rdma_cm listener, 1 to 65535, whichever end this host
+	is. A QP set up without the connection manager (CM) has no service.
+
+*match.device*
+	The name of a local RDMA device, such as mlx5_0. There are no wildcards.
+
+One rule applies to a connection, and its place in the file does not matter. The
+longest prefix wins; a GUID counts as a whole address, and a rule without
+*peers* as the shortest prefix. Between equal prefixes a rule with a service
+wins, and then one with a device. A rule inherits nothing from a broader rule.
+Two rules with the same peer, service and device are an error.
+
+On InfiniBand, rules for IP addresses hold for CM connections. A QP that is
+addressed by LID alone gets the defaults, a device rule, or the rule for its
+GUID once the daemon knows that LID.
+
+# PEER SETTINGS
+
+These go under *defaults* or in a rule. Unless a default is given, they are
+unset.
+
+## Patience of a connection
+
+A QP resends after each ACK timeout until its retry count is spent, and then
+fails with completion status 12. That time is its budget. With a timeout of
+T(n) = 4.096 us x 2^n and r retries, rdmatune takes the budget to lie between
+
+	shortest = r x T(n)++
+longest = budget_factor x (r + 1) x T(max(n, timeout_floor))
+
+*survive*
+	Duration, 1ms to 12h. Ride out an outage this long: the shortest budget
+	is raised to cover it, and never lowered. More retries are chosen before
+	a longer timeout, since each lost packet can stall the QP for one
+	timeout. A longer timeout also lengthens a connect that has no *connect*
+	settings.
+
+*fail_within*
+	Duration, 100ms to 1d. Report a dead peer at least this fast: the longest
+	budget is cut to fit, and never raised. One retry always remains, so
+	*check* warns of a time that some adapters cannot meet.
+
+*ack_timeout*
+	Duration, 8us to 8796s, rounded up to the next T(n); or a bare exponent
+	n, 1 to 31. A value below the local adapter's ACK delay is raised to it.
+
+*retry_count*
+	Number, 0 to 7. A program that asks for no retries keeps none.
+
+Beside *ack_timeout* or *retry_count*, *survive* and *fail_within* choose only
+the other value. Settings that cannot all hold on every driver under *drivers*
+are refused, and the message gives the nearest that can.
+
+## A receiver that is not ready
+
+*rnr_timer*
+	Duration, 10us to 655.36ms, rounded up to the next that the protocol has.
+	How long a sender waits when this host had no receive posted; rdma_cm
+	asks for 655ms. It needs *rnr_retry*, because a shorter timer uses up a
+	finite count sooner. For that reason it is shortened only on CM
+	connections, where the sender's count is set too.
+
+*rnr_retry*
+	Number, 0 to 7, where 7 is endless. How often such a message is resent.
+	A program that asks for none keeps none.
+
+## Path MTU
+
+*mtu*
+	Bytes: 256, 512, 1024, 2048 or 4096; or *auto* or *keep*. Default: auto.
+
+	A size caps the path MTU of the CM connections that this host makes, for
+	both ends. *auto* lowers it only on proof that the path drops larger
+	packets. *keep* never touches it, not even for *mtu_by_adapter*. The MTU
+	is never raised, and never changed on a QP set up without the CM.
+
+## Connecting
+
+Left alone, rdma_cm sends 16 requests in about 74 seconds on RoCE. These
+settings need the kernel hook. They bound silence: a peer that answers "wait" is
+waited for. Resends carry a little jitter, which keeps the total.
+
+*connect.timeout*
+	Duration, 50ms to 1d. Give up after this long. The last wait is fitted
+	to it.
+
+*connect.retries*
+	Number, 0 to 15. Give up after this many resends instead. With a first
+	wait i and back-off, r retries last i x (2^(r+1) - 1), which must be
+	under a day: 63s for 1s and 5. The peer's replies and this host's
+	disconnects get the same count.
+
+*connect.initial_timeout*
+	Duration, 1ms to 1h, and at most *connect.timeout*. The first wait. It
+	needs one of the two keys above. Default: 1s, or less where four tries
+	would not fit in the timeout.
+
+*connect.backoff*
+	*exponential* doubles each wait, and *fixed* does not. There are at most
+	16 tries, so fixed waits stretch to fill a long timeout. Default:
+	exponential.
+
+*connect.timeout* and *connect.retries* cannot stand side by side. Either one
+displaces the other where that is inherited.
+
+## Bounds of adaptation
+
+Without its bound, the daemon never moves a time.
+
+*adapt.survive_max*
+	Duration, 1ms to 12h, and at least *survive*. After a measured outage,
+	*survive* may rise this far, but never so that *fail_within* is broken.
+
+*adapt.connect_max*
+	Duration, 50ms to 1d, and at least *connect.timeout*. When connects to a
+	live peer time out, their time may rise this far.
+
+# HOST SETTINGS
+
+These go at the top level.
+
+*mode*
+	*enforce*, or *observe* to decide and report but change no connection.
+	Probes are sent in both. Default: enforce.
+
+*probes*
+	*auto*, *smp* or *off*. Probes tell a dead peer from a lossy path or a
+	small MTU. On RoCE they are ICMP echo requests. On InfiniBand *auto* asks
+	the peer's performance agent, and *smp* sends subnet management packets.
+	With *off*, neither black holes nor a peer's outages are measured.
+	Default: auto.
+
+*decay*
+	Duration, 1s to 30d. A learned time is halved whenever nothing has called
+	for it this long. A learned MTU that nothing confirms is dropped after 24
+	times as long. Default: 1h.
+
+## Pacing
+
+Probes and queries to the subnet administrator (SA) share one window.
+
+*queries.window*
+	Number, 1 to 1024. How many may be in flight. Default: 64, or
+	*queries.window_max* if that is less.
+
+*queries.window_max*
+	Number, from *queries.window* to 1024. How far the window may widen when
+	silent targets fill it. Default: *queries.window*, so it never does.
+
+*queries.widen_after*
+	Duration, 100us to 1h. How long a full window waits before it lets one
+	more through. Default: timeout x retries, counting at least one.
+
+*queries.timeout*
+	Duration, 1ms to 1min. The wait for each answer. Keep it above the
+	longest round trip. Default: 200ms.
+
+*queries.retries*
+	Number, 0 to 15. Resends of an InfiniBand query. Default: 3.
+
+## InfiniBand
+
+In enforce mode the daemon answers the kernel's path requests if the policy has
+*paths* or *mtu_by_adapter*, or sets an MTU size or anything that moves the ACK
+timeout.
+
+*paths.cache*
+	Duration, up to 1d, or *off*. How long an answer from the SA is reused.
+	Default: 5s.
+
+*paths.notices*
+	Boolean. Subscribe to the SA's notices, so that the cache hears of
+	changes in the subnet. Default: false.
+
+*mtu_by_adapter*
+	A list of adapter models that cap the MTU of a path at either end. Each
+	has a *vendor* (0 to 0xffffff) and a *device* (0 to 0xffff), which
+	*ibv_devinfo*(1) shows as vendor_id and vendor_part_id, and an *mtu* in
+	bytes. Default: empty.
+
+```
+paths: {cache: 30s, notices: true}
+mtu_by_adapter:
+  - {vendor: 0x2c9, device: 0x5a44, mtu: 1024}
+```
+
+## Drivers
+
+*drivers*
+	A mapping from *mlx5*, *bnxt_re*, *rxe* or *other* to the three keys
+	below, which describe the budget. The defaults for hardware are inferred
+	from one public mlx5 log and have not been measured.
+
+*timeout_floor*
+	Exponent, 0 to 31. The adapter treats a shorter timeout as this one.
+	Default: 16, and 0 for rxe.
+
+*budget_factor*
+	Number, 1 to 16. How many times the nominal timeout a try may take.
+	Default: 2.
+
+*seven_is_endless*
+	Boolean. A retry count of 7 never runs out. Default: true for rxe only.
+
+```
+drivers:
+  mlx5: {timeout_floor: 14, budget_factor: 1}
+```
+
+# FILES AND MERGING
+
+The main file is the first _policy.yaml_ found in _/etc/rdmatune_,
+_/run/rdmatune_ and _/usr/lib/rdmatune_. Then come the files
+_policy.d/\*.yaml_ of all three, sorted by name. Of files with the same name only
+the one in the first of those directories is read, so an empty file or a link to
+_/dev/null_ masks the others. With no file at all, the defaults on this page
+hold.
+
+A later file replaces a rule of the same name whole, and the whole of
+*mtu_by_adapter*. Elsewhere it replaces single keys.
+
+For each value of a connection, the first of these that has one decides:
+
+. A run-time override on the peer, then one on its rule (*rdmatunectl set*)
+. A learned value, within the rule's bounds
+. The rule
+. The defaults, with their overrides
+. The program
+
+_/usr/share/rdmatune/policy.schema.json_ is a JSON Schema for editors. It knows
+lower-case keys only, and leaves the range of durations and the checks that span
+several settings to *rdmatunectl check*.
+
+# LIMITS
+
+A policy past any of these is refused.
+
+[[ Files
+:] 4096
+|  Size of a file
+:  64 MiB
+|  Nesting depth
+:  32
+|  Nodes in a file, with aliases expanded
+:  8,000,000
+|  Bytes in one value
+:  4096
+|  Rules
+:  250,000
+|  Combinations of peer, service and device
+:  1,000,000
+|  Entries in mtu_by_adapter
+:  256
+
+# SEE ALSO
+
+*rdmatunectl*(1), *io.rdmatune.Daemon1*(5), *rdmatuned*(8)
+
+_/usr/share/doc/rdmatune_ has example policies, _hooks.md_ on which end of a
+connection needs a rule, and _verdicts.md_ on how values are learned.

@@ -1,0 +1,246 @@
+rdmatunectl(1) "rdmatune"
+
+# NAME
+
+rdmatunectl - see and steer how rdmatuned tunes RDMA connections
+
+# SYNOPSIS
+
+*rdmatunectl* [_OPTION_...] [_VERB_ [_ARGUMENT_...]]
+
+# DESCRIPTION
+
+*rdmatunectl* talks to *rdmatuned*(8): as root over the daemon's own socket, and
+otherwise over the system bus. Anyone may look. Changes are for root, and for
+those whom polkit admits. They reach new connections only.
+
+A _PEER_ is an IP address, a GID or a port GUID. A _RULE_ is a rule's name, or
+*defaults*.
+
+# VERBS THAT LOOK
+
+*status*
+	Show the mode, policy files, overrides, hooks, sources of evidence and
+	the number of peers with each verdict. This is the default verb. It
+	succeeds once the daemon has published its table.
+
+*ports*
+	List the local ports, then the history of each that has one.
+
+*peers* [_PREFIX_] [*--device* _NAME_] [*--rule* _NAME_] [*--verdict* _VERDICT_]
+	List the peers. A peer is an address seen from one local port, and
+	appears with its first connection. The MTU column is the cap that the
+	policy or adaptation sets.
+
+*connections* [*--all*]
+	List the QPs and their values. "14->19" is a value that a hook changed.
+	The timeout is an exponent and the RNR timer a code, as in
+	*ibv_modify_qp*(3). *--all* adds those that ended in the last ten seconds.
+
+*explain* _PEER_[:_SERVICE_] [*--service* _PORT_] [*--device* _NAME_] [*--policy* _FILE_]
+	Show a peer's verdict, evidence and history; its rule; the budget, stall
+	and connect schedule that two typical programs would get; and each value
+	with its origin and the hooks that enforce it. Write an IPv6 address with
+	a service as [fd00::1]:4420. Service and device default to those of the
+	peer's latest connection.
+
+	With *--policy* it reads that file alone and needs no daemon. It then
+	assumes a hardware adapter and the kernel hook.
+
+*monitor*
+	Print events as they happen.
+
+*doctor*
+	Find what keeps the policy from the QPs, such as a missing module, ibacm,
+	or QPs older than the policy. Each finding comes with a command to run,
+	and is a "problem" or only a "note".
+
+*metrics*
+	Print metrics in the Prometheus text format, each with a line of help.
+	At most 64 ports and 100 peers in trouble get series of their own.
+
+*check* [_FILE_] [*--root* _DIRECTORY_]
+	Load _FILE_ alone, or else the policy with all its drop-ins, and report
+	the first error. It needs no daemon. *--root* looks for the policy below
+	that directory.
+
+# VERBS THAT CHANGE
+
+Each returns once the next connection would get the change.
+
+*reload*
+	Put the policy files in force. If they are bad, fail and keep the old
+	policy.
+
+*set* _PEER_|_RULE_ _KEY_=_VALUE_... [*--for* _TIME_]
+	Override settings of *rdmatune-policy*(5), all or none, and say what
+	enforces each. Host settings go on *defaults*. An empty _VALUE_ takes
+	that override back. An override outlives reloads and reboots, unless
+	*--for* lets it expire.
+
+*revert* [_PEER_|_RULE_]
+	Take back the overrides of one target, or of all.
+
+*forget* [_PEER_]
+	Take back what was learned about one peer, or about all peers and ports.
+
+*freeze*, *thaw*
+	Stop and resume adaptation. While it is frozen, nothing is learned and
+	nothing decays. Verdicts go on.
+
+# RUNNING A PROGRAM
+
+*run* [*--rule* _NAME_] *--* _COMMAND_...
+	Run _COMMAND_ with the preload hook added to *LD_PRELOAD*. This needs no
+	privilege and no running daemon.
+
+	NCCL and UCX can bypass the hook, so *--rule* also exports what that rule
+	sets as *NCCL_IB_TIMEOUT*, *NCCL_IB_RETRY_CNT*, *UCX_RC_TIMEOUT*,
+	*UCX_RC_RETRY_COUNT*, *UCX_RC_RNR_RETRY_COUNT* and *UCX_RC_RNR_TIMEOUT*.
+	These hold for all of the program's peers. One that is already set counts
+	as what the program asks for. None is exported in observe mode, or if the
+	daemon is not running.
+
+# COMMON OPTIONS
+
+*--json* short|pretty|off
+	Print JSON.
+
+*-j*
+	Print JSON: pretty on a terminal, and short otherwise.
+
+*--no-pager*
+	Do not page lists.
+
+*--no-legend*
+	Leave out headings and remarks.
+
+*--version*
+	Show the version.
+
+*-h*, *--help*
+	Show a summary.
+
+# JSON
+
+Names that end in "usec" are microseconds, and MTUs are bytes. An unknown number
+or an endless time is null, and unknown text is empty. "[]" marks a list of
+objects. Later versions may add fields.
+
+*status*
+	version, mode, frozen, published, rules, files[] (path), refused,
+	not_enforced, overridden_targets, overrides[] (target, key, value,
+	expires_in_usec; for the first 100 targets), hooks[] and sources[] (name,
+	works, state), ports, ports_out, peers, connections, verdicts[] (verdict,
+	peers), lost_events, qp_dumps, kernel_hook_loaded, kernel_hook_calls,
+	kernel_hook_missed, kernel_hook_tracked, paths_answering, ibacm,
+	path_requests, path_hits, path_queries, paths_missed.
+
+*ports*
+	An array of: device, port, link_layer, driver, state, mtu, ack_delay,
+	peers, outages, resends, retries_exhausted, rnr_received, rnr_sent,
+	verdict, evidence, advice, learned[] (key, value, holds_usec), timeline[]
+	(age_usec, text, and outage_usec for an outage). Counters start with the
+	daemon.
+
+*peers*
+	An array of: address, ip (on InfiniBand, the IPoIB address), device,
+	port, rule, verdict, mtu (null if untouched), connections.
+
+*connections*
+	An array of: address, device, port, qpn, service, kind (connected,
+	accepted or verbs), state (connecting, established, closed or failed),
+	pid, process, rule, mtu, timeout, retry_count, rnr_retry, rnr_timer,
+	asked_mtu, asked_timeout, asked_retry_count, asked_rnr_retry,
+	asked_rnr_timer, and unverified, which is true if the values are the word
+	of an ordinary user's process.
+
+*explain*
+	address, ip, device, port, service, rule, mode, mtu, verdict, evidence,
+	advice, values[] (key, value, remark, origin, enforced_by), outcomes[]
+	(program, asked_timeout, asked_retry_count, timeout, retry_count,
+	stall_usec, budget_shortest_usec, budget_longest_usec), connect_usec,
+	connect_tries, connect_waits, other_rules[] (rule, service,
+	needs_device). For a peer that has been seen, also local_address,
+	processes[] (pid, name, connections), and learned[] and timeline[] as for
+	a port.
+
+*monitor*
+	One object for each event: time_usec, kind, address, port, text. The
+	kinds are those of the Event signal in *io.rdmatune.Daemon1*(5), and
+	"dropped".
+
+*doctor*
+	An array of: severity, id, text, remedy.
+
+*check*
+	The merged policy: each host setting as text, rules[] (name, and each
+	setting with those it inherits) and matches[] (peers, service, by_device,
+	rule).
+
+*set*
+	For each bus property that was set, what enforces it.
+
+*revert*, *forget*
+	count.
+
+*reload*, *freeze*, *thaw*
+	An empty object.
+
+# EXIT STATUS
+
+*0*
+	Success.
+
+*1*
+	Failure: a policy or a value was refused, the table is not published, or
+	*doctor* found a problem.
+
+*2*
+	Bad usage.
+
+*4*
+	Not permitted.
+
+*7*
+	The daemon is not running.
+
+*run* has the status of its command, 126 if that cannot be run, and 127 if it is
+not found.
+
+# ENVIRONMENT
+
+*RDMATUNE_RUNTIME_DIR*
+	See *rdmatuned*(8).
+
+*PAGER*
+	Pages lists on a terminal.
+
+*NO_COLOR*
+	Turns colour off.
+
+# EXAMPLES
+
+Give a peer more patience while its switch is upgraded:
+
+```
+rdmatunectl set 10.1.0.7 survive=2min --for 4h
+```
+
+Stop changing connections on this host:
+
+```
+rdmatunectl set defaults mode=observe
+```
+
+List the addresses of dead peers:
+
+```
+rdmatunectl peers --verdict down -j | jq -r '.[].address'
+```
+
+# SEE ALSO
+
+*rdmatune-policy*(5), *io.rdmatune.Daemon1*(5), *rdmatuned*(8)
+
+_/usr/share/doc/rdmatune/verdicts.md_ explains each verdict.

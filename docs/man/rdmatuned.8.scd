@@ -1,0 +1,186 @@
+rdmatuned(8) "rdmatune"
+
+# NAME
+
+rdmatuned - give each RDMA peer suitable retry counts, timeouts and path MTU
+
+# SYNOPSIS
+
+*rdmatuned* [*--policy* _FILE_] [*--debug*]
+
+# DESCRIPTION
+
+*rdmatuned* compiles *rdmatune-policy*(5) into a table, from which the kernel
+hook and the preload hook give each new RoCE or InfiniBand connection its
+values. On InfiniBand it can also answer the kernel's path requests. It watches
+the host's ports and connections, probes peers that are in trouble, gives each a
+verdict, and adapts values within the policy's bounds.
+
+It runs as root in the foreground, normally as _rdmatuned.service_. It needs
+neither an RDMA device nor the system bus to start, and takes up each when it
+appears. Control it with *rdmatunectl*(1) or through *io.rdmatune.Daemon1*(5).
+
+# OPTIONS
+
+*--policy* _FILE_
+	Read this file alone, at start and at each reload.
+
+*--debug*
+	Log more. *systemctl service-log-level rdmatuned debug* does the same at
+	run time.
+
+*--version*
+	Show the version.
+
+*-h*, *--help*
+	Show a summary.
+
+# SIGNALS
+
+*SIGHUP*
+	Reload the policy. A bad one is logged and the old one stays in force.
+	*rdmatunectl reload* also reports the result.
+
+*SIGTERM*, *SIGINT*
+	Withdraw the table and exit. New connections are then as on stock Linux.
+	*systemctl stop* sends this.
+
+*SIGUSR2*
+	Exit and leave the table in force, as a crash does. *systemctl restart*
+	sends this.
+
+# EXIT STATUS
+
+*0*
+	Ended by one of the signals above.
+
+*1*
+	A failure, such as another instance holding the lock.
+
+*2*
+	A bad option.
+
+*78*
+	The policy was refused at start. systemd does not try again.
+
+# ENVIRONMENT
+
+*RDMATUNE_RUNTIME_DIR*
+	Replaces _/run/rdmatune_ for the table, the sockets and the lock. Give
+	*rdmatunectl* and programs under the preload hook the same value.
+
+*STATE_DIRECTORY*
+	Replaces _/var/lib/rdmatune_.
+
+*DBUS_SYSTEM_BUS_ADDRESS*
+	The address of the system bus.
+
+*JOURNAL_STREAM*, *NOTIFY_SOCKET*, *WATCHDOG_USEC*
+	Set by systemd. Unless standard error is the journal, the daemon logs
+	plain lines there.
+
+# FILES
+
+_/etc/rdmatune/_
+	The policy; see *rdmatune-policy*(5).
+
+_/run/rdmatune/table.N_
+	The segments of the table, which anyone may read.
+
+_/run/rdmatune/control_
+	The socket on which root reaches the daemon without a bus.
+
+_/run/rdmatune/reports_
+	The socket on which the preload hook reports what it applied.
+
+_/run/rdmatune/lock_
+	Keeps a second instance out.
+
+_/var/lib/rdmatune/state_
+	Learned values, overrides and the freeze, kept over restarts and reboots.
+
+# STATE FILE
+
+The file is replaced atomically: at once after a command, and at most every two
+seconds for learned values. One that cannot be read is renamed _state.damaged_,
+and the daemon starts from the policy alone. To start afresh, stop the daemon
+and delete the file. It is not meant to be edited.
+
+It is text, with one record a line and one space between words. In names, a
+space, a percent sign or a byte outside printable ASCII is written %XX.
+
+*rdmatune-state* 1
+	The first line, with the format's version.
+
+*clock* _BOOT-ID_ _MONOTONIC_ _REALTIME_
+	When it was written, in microseconds. Each _EXPIRY_ is on that monotonic
+	clock, or 2^64-1 for never. The date is used only after a reboot.
+
+*frozen*
+	Present while adaptation is frozen.
+
+*override* rule|peer _NAME_ _KEY_ _VALUE_ _EXPIRY_
+	_VALUE_ is a number: microseconds for a duration, an index for a word.
+
+*learned* _DEVICE_ _PORT_ _ADDRESS_ _KIND_ _VALUE_ _EXPIRY_
+	_ADDRESS_ is "-" for the port itself. _KIND_ is mtu or rejected-mtu, in
+	bytes, or survive or connect, in milliseconds.
+
+*end* _CHECKSUM_
+	The last line, with the 64-bit FNV-1a hash of all before it.
+
+# JOURNAL
+
+These entries have a *MESSAGE_ID*, and *journalctl -x* says what to do about
+each. Those about a port carry *RDMATUNED_PORT*, such as mlx5_0/1. Those about a
+peer also carry *RDMATUNED_PEER*.
+
+70e91a6afb974a7f9574470d769277fc
+	A verdict changed: *RDMATUNED_VERDICT*, *RDMATUNED_ADVICE*.
+
+f6946d4c250740b091216bc9d774a3cc
+	A learned value moved: *RDMATUNED_KEY*, *RDMATUNED_OLD*, *RDMATUNED_NEW*,
+	*RDMATUNED_EXPIRES_IN_USEC*.
+
+efaf54808a7a4227b8c50ffed370276e
+	An outage ended: *RDMATUNED_OUTAGE_USEC*.
+
+b3422cd26d384aca9b4b73363a1628cb
+	A QP's MTU does not fit: *RDMATUNED_PROCESS*, *RDMATUNED_PID*.
+
+176f4469631f49c4954df7814312082f
+	Someone made a change at run time: *RDMATUNED_CALLER*.
+
+d10885e0ce5640da9aa999bb0798a31b
+	The policy was refused.
+
+5c7f2150852f457a9866ff76ea536352
+	Part of the policy is not enforced.
+
+d2cb40a8d2cd47b8a52b507878063ab6
+	An InfiniBand path missed its rule.
+
+686983ccf7044d278e47ef8a36166672
+	The state file was set aside.
+
+For one peer's story:
+
+```
+journalctl -u rdmatuned RDMATUNED_PEER=10.1.0.7
+```
+
+Each minute allows 2000 entries on learned values, 200 on ports, 120 on peers
+that have worked and 30 on other peers. The daemon says how many it left out.
+
+# LIMITS
+
+The daemon tracks 200,000 peers, and then forgets idle ones. Idle peers that
+RDMA has never worked with take at most 16,384 of those places. It tracks 262,144
+connections, and keeps overrides for 65,536 rules and peers. A peer or a
+connection that is not tracked still gets its rule.
+
+# SEE ALSO
+
+*rdmatunectl*(1), *rdmatune-policy*(5), *io.rdmatune.Daemon1*(5)
+
+The guides are in _/usr/share/doc/rdmatune_.

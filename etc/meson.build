@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+pkgsysconfdir = prefix / get_option('sysconfdir') / 'rdmatune'
+pkgdatadir = get_option('datadir') / 'rdmatune'
+
+meson.add_install_script('install-policy', files('policy.yaml'), pkgsysconfdir)
+install_emptydir(pkgsysconfdir / 'policy.d')
+install_data('rdmatune.alerts.yaml', install_dir: pkgdatadir)
