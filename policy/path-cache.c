@@ -150,6 +150,7 @@ int path_cache_put(struct path_cache *cache, const struct path_key *key,
 	entry->epoch = cache->epoch;
 	if (record) {
 		entry->record = *record;
+		entry->owner->peer.last_key = *key;
 		entry->owner->peer.lid = dlid;
 	}
 	return 0;

@@ -45,6 +45,7 @@ enum path_trust {
 /* It lasts as long as a path to it does. */
 struct path_peer {
 	struct address gid;
+	struct path_key last_key; /* of the path to it that the SA gave last */
 	uint16_t lid;
 	bool adapter_known;
 	uint32_t vendor_id;

@@ -89,12 +89,19 @@ static bool on_insists(struct resolution *resolution)
 	return container_of(resolution, struct inquiry, resolution)->probe;
 }
 
+/* Any fresh path to the peer will do, so a probe after a connect costs the SA nothing. */
 static void on_start(struct query *start, uint64_t now_usec)
 {
 	struct inquiry *inquiry = container_of(start, struct inquiry, start);
+	struct resolution *resolution = &inquiry->resolution;
+	struct resolver *resolver = &inquiry->port->resolver;
+	const struct path_peer *peer = path_cache_peer(&resolver->cache, &resolution->key.dgid);
 
-	inquiry->resolution.deadline_usec = now_usec + INQUIRY_DEADLINE_USEC;
-	resolution_start(&inquiry->resolution, &inquiry->port->resolver, now_usec);
+	if (peer && path_cache_get(&resolver->cache, &peer->last_key, now_usec,
+				   &resolution->record) == PATH_FRESH)
+		resolution->key = peer->last_key;
+	resolution->deadline_usec = now_usec + INQUIRY_DEADLINE_USEC;
+	resolution_start(resolution, resolver, now_usec);
 }
 
 int inquiry_start(struct ib_port *port, const struct address *gid, bool probe, uint64_t cookie)

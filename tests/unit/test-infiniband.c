@@ -357,8 +357,8 @@ static void probe(uint8_t node)
 
 static void test_probes(void **state)
 {
+	resolve(PEER, 7);
 	probe(PEER);
-	respond(last_sent(), 7, 0);
 	assert_int_equal(last_sent()->mad.header.mgmt_class, UMAD_CLASS_PERF_MGMT);
 	assert_int_equal(last_sent()->to.lid, 7);
 	respond(last_sent(), 0, UMAD_STATUS_ATTR_NOT_SUPPORTED);

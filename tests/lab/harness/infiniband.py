@@ -82,21 +82,19 @@ class Node:
 
 
 class SubnetManager:
-    """opensm on one node. It keeps its LIDs in `folder`/guid2lid."""
+    """opensm on one node. Returns once the subnet is up."""
 
-    job: Job
-
-    def __init__(self, node: Node, options: str = "") -> None:
-        self.node, self._options = node, options
-        self.folder = f"/run/lab/opensm/{node.index}"
-        node.guest.write(f"{self.folder}/opensm.conf", OPENSM_CONF)
-        self.start()
-
-    def start(self) -> None:
-        self.job = self.node.guest.start(f"""
-            cd {self.folder}
+    def __init__(self, node: Node, options: str = "", lids: dict[Node, int] | None = None) -> None:
+        folder = f"/run/lab/opensm/{node.index}"
+        node.guest.write(f"{folder}/opensm.conf", OPENSM_CONF)
+        if lids:
+            node.guest.write(f"{folder}/guid2lid", "".join(
+                f"{it.guid} {lid:#06x} {lid:#06x}\n\n" for it, lid in lids.items()))
+        self.job = node.guest.start(f"""
+            cd {folder}
             export OSM_CACHE_DIR=$PWD OSM_TMP_DIR=$PWD
-            exec opensm -F opensm.conf -f stdout -g {self.node.guid} {self._options}""")
+            exec opensm -F opensm.conf -f stdout -g {node.guid} {options}""")
+        self.job.wait_for("SUBNET UP")
 
     def sweep(self) -> None:
         """Returns once it has seen the subnet as it is now."""
@@ -122,7 +120,6 @@ class Subnet:
         guest.defer("""for cable in /sys/class/infiniband/vhca*/cable; do echo 0 >$cable; done
                        rmmod vhca; ip -all netns delete; rm -rf /run/lab/opensm""")
         self.manager = SubnetManager(self.nodes[-1], opensm)
-        self.manager.job.wait_for("SUBNET UP")
         self._start_ipoib()
 
     def __getitem__(self, index: int) -> Node:

@@ -3,7 +3,7 @@
 executable('lab-agent', 'agent.c', include_directories: top)
 
 liblab = static_library('lab', 'options.c', 'traffic.c', include_directories: top)
-foreach name : ['cm', 'lid', 'routes', 'verbs']
+foreach name : ['cm', 'fan-out', 'lid', 'routes', 'verbs']
   executable(
     'lab-' + name,
     name + '.c',
