@@ -3,7 +3,9 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "policy/document.h"
@@ -39,6 +41,35 @@ static int add_file(struct policy *policy, const char *path, struct problem *pro
 	return policy_add_file(policy, path, bytes, size, problem);
 }
 
+/* Reading a pipe or a terminal could stop the daemon for good. A link to /dev/null is a mask. */
+static int add_found_file(struct policy *policy, const char *path, struct problem *problem)
+{
+	struct stat st;
+
+	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode) && st.st_rdev != makedev(1, 3))
+		return problem_set(problem, (struct place){ path },
+				   "not a regular file; remove it");
+	return add_file(policy, path, problem);
+}
+
+/* Otherwise this common slip would leave the host on the defaults without a word. */
+static void warn_of_misnamed(struct policy *policy, const char *root, const char *tree)
+{
+	char pattern[PATH_MAX];
+	struct problem warning;
+	glob_t found;
+
+	snprintf(pattern, sizeof(pattern), "%s%s/{policy,policy.d/*}.yml", root, tree);
+	if (glob(pattern, GLOB_BRACE, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		problem_set(&warning, (struct place){ found.gl_pathv[i] },
+			    "not read; rename it to end in .yaml");
+		policy_add_warning(policy, &warning);
+	}
+	globfree(&found);
+}
+
 /* A link to nowhere is found, and then fails to load: it is not taken for an absent policy. */
 static int add_main_file(struct policy *policy, const char *root, struct problem *problem)
 {
@@ -48,7 +79,7 @@ static int add_main_file(struct policy *policy, const char *root, struct problem
 
 		snprintf(path, sizeof(path), "%s%s/policy.yaml", root, trees[i]);
 		if (lstat(path, &st) == 0 || errno != ENOENT)
-			return add_file(policy, path, problem);
+			return add_found_file(policy, path, problem);
 	}
 	return 0;
 }
@@ -90,7 +121,7 @@ static int add_listed(struct policy *policy, const char *root, struct listing *l
 			return 0;
 		for (size_t i = 0; i < ARRAY_SIZE(trees); i++)
 			listings[i].next += strcmp(next_name(&listings[i]) ?: "", first) == 0;
-		r = add_file(policy, path, problem);
+		r = add_found_file(policy, path, problem);
 		if (r < 0)
 			return r;
 	}
@@ -108,6 +139,7 @@ static int add_drop_ins(struct policy *policy, const char *root, struct problem 
 		listings[i].count = scandir(path, &listings[i].entries, is_drop_in, by_name);
 		if (listings[i].count < 0 && errno != ENOENT)
 			r = refuse_file(path, -errno, problem);
+		warn_of_misnamed(policy, root, trees[i]);
 	}
 	r = r ?: add_listed(policy, root, listings, problem);
 
@@ -127,6 +159,8 @@ int policy_files_load(const char *file, const char *root, struct policy **ret,
 
 	if (!policy)
 		return problem_out_of_memory(problem);
+	if (*root && access(root, F_OK) < 0)
+		return refuse_file(root, -errno, problem);
 	if (file)
 		r = add_file(policy, file, problem);
 	else

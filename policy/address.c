@@ -73,6 +73,8 @@ static int refuse_peers(const char *text, struct place place, struct problem *pr
 
 	if (strpbrk(text, ", ;"))
 		remedy = "write several as a list, [A, B]";
+	else if (strchr(text, '.') && strchr(text, '.') < strchrnul(text, ':') && strchr(text, ':'))
+		remedy = "put the port under \"service\"";
 	else if (strchr(text, '%'))
 		remedy = "leave out the zone, and match on \"device\" instead";
 	else if (*text && !text[strspn(text, "0123456789")])
@@ -132,6 +134,14 @@ bool address_is_unicast(const struct address *address)
 	return address->bytes[0] != 0xff && !address_is_null(address);
 }
 
+/* An IPv6 prefix, even ::/0, takes in no IPv4 peer. */
+static bool prefix_covers(const struct table_key *key, const struct address *address)
+{
+	return !address_is_null(address) &&
+	       address_is_ipv4(address) == (key->kind == KIND_RULE_IPV4) &&
+	       address_covers(&key->address, key->prefix, address);
+}
+
 bool address_key_covers(const struct table_key *key, const struct table_query *query)
 {
 	if (key->kind == KIND_RULE_ANY)
@@ -139,6 +149,5 @@ bool address_key_covers(const struct table_key *key, const struct table_query *q
 	if (key->kind == KIND_RULE_GUID)
 		return query->infiniband &&
 		       memcmp(key->address.bytes + 8, query->gid.bytes + 8, 8) == 0;
-	return address_covers(&key->address, key->prefix, &query->gid) ||
-	       address_covers(&key->address, key->prefix, &query->ip);
+	return prefix_covers(key, &query->gid) || prefix_covers(key, &query->ip);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "policy/config.h"
 
+#include "policy/address.h"
 #include "policy/pacer.h"
 
 #define BIT(key) (1U << (key))
@@ -236,10 +237,33 @@ static int check_rule(const struct config *config, const struct rule *rule,
 	return settings_check(&settings, config->policy->drivers, problem) < 0 ? -EINVAL : 0;
 }
 
-static int check_override(const struct config *config, const struct override *override,
+static const struct rule *rule_of_peer(const struct config *config, const struct target *peer)
+{
+	return config->policy
+		->rules[config_lookup(config, &(struct table_query){ .gid = peer->address }).rule];
+}
+
+/* The overridden peers that inherit from @rule. */
+static int check_peers_of(const struct config *config, const struct rule *rule,
 			  struct problem *problem)
 {
-	const struct table_query query = { .gid = override->target.address };
+	struct problem inner;
+
+	for (const struct override *o = config->overrides; o; o = o->hh.next) {
+		const struct rule *own =
+			o->target.rule[0] ? NULL : rule_of_peer(config, &o->target);
+
+		if (own && (own == rule || !rule->index) &&
+		    check_rule(config, own, &o->target, &inner) < 0)
+			return problem_set(problem, NOWHERE, "for %s: %s",
+					   address_format(&o->target.address).text, inner.text);
+	}
+	return 0;
+}
+
+static int check_override(const struct config *config, const struct override *override,
+			  uint32_t changed, struct problem *problem)
+{
 	const struct policy *policy = config->policy;
 	const struct rule *rule = policy_find_rule(policy, override->target.rule);
 	uint64_t host[KEY_COUNT];
@@ -251,17 +275,21 @@ static int check_override(const struct config *config, const struct override *ov
 	if (r < 0)
 		return r;
 	if (!rule)
-		return check_rule(config, policy->rules[config_lookup(config, &query).rule],
+		return check_rule(config, rule_of_peer(config, &override->target),
 				  &override->target, problem);
 	if (rule->index)
-		return check_rule(config, rule, NULL, problem);
+		return check_rule(config, rule, NULL, problem)
+			       ?: check_peers_of(config, rule, problem);
 
 	resolve_host(config, host);
 	r = settings_check_window(&(struct setting){ host[KEY_QUERY_WINDOW] },
 				  &(struct setting){ host[KEY_QUERY_WINDOW_MAX] }, problem);
+	/* A conflict that a reload or an expiry left must not stand in the way of mode=observe. */
+	if (!(changed & RULE_KEYS))
+		return r;
 	for (size_t i = 0; r == 0 && i < policy->rule_count; i++)
 		r = check_rule(config, policy->rules[i], NULL, problem);
-	return r;
+	return r ?: check_peers_of(config, rule, problem);
 }
 
 static int check_changes(const struct config *config, const struct target *target,
@@ -326,7 +354,7 @@ int config_override(struct config *config, const struct target *target,
 
 	before = *override;
 	apply_changes(config, override, changes, expires_usec);
-	r = check_override(config, override, problem);
+	r = check_override(config, override, changes->mask, problem);
 	if (r == 0 &&
 	    (target->rule[0] ? config_compile(config) : compile_peer(config, override)) < 0)
 		r = problem_out_of_memory(problem);

@@ -7,6 +7,8 @@
 #include "policy/document.h"
 #include "policy/hash.h"
 
+#define BYTES_PER_VALUE 32 /* a long value counts as several, since each use of it is read anew */
+
 struct anchor {
 	UT_hash_handle hh;
 	uint32_t node;
@@ -100,7 +102,7 @@ static int add_scalar(struct builder *b, const yaml_event_t *event)
 	const char *text = (const char *)event->data.scalar.value;
 	enum node_kind kind = scalar_kind(event);
 	struct document *d = b->document;
-	size_t length = strlen(text);
+	size_t length = strlen(text), weight = 1 + length / BYTES_PER_VALUE;
 	int r;
 
 	if (b->depth == 0 && kind != NODE_SCALAR)
@@ -111,7 +113,7 @@ static int add_scalar(struct builder *b, const yaml_event_t *event)
 		return problem_set(b->problem, b->place,
 				   "a value longer than %d bytes; is a quote left open?",
 				   DOCUMENT_SCALAR_MAX);
-	r = add_node(b, kind, d->text_size, 1, event->data.scalar.tag);
+	r = add_node(b, kind, d->text_size, weight, event->data.scalar.tag);
 	if (r < 0)
 		return r;
 
@@ -119,7 +121,7 @@ static int add_scalar(struct builder *b, const yaml_event_t *event)
 	for (length = strlen(text); length && strchr(blank, text[length - 1]);)
 		length--;
 	if (!ARRAY_RESERVE(d->text, d->text_allocated, d->text_size + length + 1) ||
-	    (event->data.scalar.anchor && !set_anchor(b, event->data.scalar.anchor, 1)))
+	    (event->data.scalar.anchor && !set_anchor(b, event->data.scalar.anchor, weight)))
 		return problem_out_of_memory(b->problem);
 	*(char *)mempcpy(d->text + d->text_size, text, length) = '\0';
 	d->text_size += length + 1;

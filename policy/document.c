@@ -53,6 +53,7 @@ static int refuse_key(const struct fields *f, const struct node *key)
 {
 	struct place place = document_place(f->document, key);
 	const char *name = document_text(f->document, key);
+	struct short_text advice;
 	char what[64];
 
 	if (strchr(name, ':'))
@@ -63,6 +64,9 @@ static int refuse_key(const struct fields *f, const struct node *key)
 		return problem_set(
 			f->problem, place,
 			"there is a no-break space in or before this key; use plain spaces");
+	if (f->document->advise && f->document->advise(name, &advice))
+		return problem_set(f->problem, place, "\"%s\" does not belong in %s; %s", name,
+				   f->what, advice.text);
 	snprintf(what, sizeof(what), "key in %s:", f->what);
 	return problem_unknown(f->problem, place, what, name, f->names, f->count);
 }

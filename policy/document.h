@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/problem.h"
+#include "policy/units.h"
 
 #define DOCUMENT_BYTES_MAX (64 << 20)
 #define DOCUMENT_DEPTH_MAX 32
@@ -27,13 +28,15 @@ struct node {
 	uint32_t data; /* a scalar's offset in the text, or an alias's target */
 };
 
-/* Zero but for the file's name, before parsing. */
+/* Zero but for the file's name and advise(), before parsing. */
 struct document {
 	const char *file;
 	struct node *nodes;
 	size_t node_count, nodes_allocated;
 	char *text;
 	size_t text_size, text_allocated;
+	/* May be NULL. For an unknown key: whether it is known elsewhere, and then what to do. */
+	bool (*advise)(const char *key, struct short_text *ret);
 };
 
 int document_parse(struct document *document, const char *bytes, size_t size,

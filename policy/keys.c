@@ -145,6 +145,27 @@ static int parse_word(const struct key_info *key, const char *text, uint64_t *re
 	return 0;
 }
 
+/* Offers the first two units that would put the value in range. */
+static int refuse_unitless(const struct key_info *key, const char *text, struct place place,
+			   struct problem *problem)
+{
+	static const char *const units[] = { "s", "ms", "us" };
+	char remedy[128] = "", tried[48];
+	unsigned int found = 0;
+	uint64_t usec;
+
+	for (size_t i = 0; i < ARRAY_SIZE(units) && found < 2; i++) {
+		snprintf(tried, sizeof(tried), "%.40s%s", text, units[i]);
+		if (parse_duration(tried, &usec) == 0 && usec >= key->min && usec <= key->max)
+			text_append(remedy, sizeof(remedy), "%s%s", found++ ? " or " : "write ",
+				    tried);
+	}
+	if (!found)
+		snprintf(remedy, sizeof(remedy), "use %.20s to %.20s", format_usec(key->min).text,
+			 format_usec(key->max).text);
+	return problem_set(problem, place, "%s %.40s has no unit; %s", key->name, text, remedy);
+}
+
 static int parse_time(const struct key_info *key, const char *text, uint64_t *ret,
 		      struct place place, struct problem *problem)
 {
@@ -156,8 +177,7 @@ static int parse_time(const struct key_info *key, const char *text, uint64_t *re
 	}
 	r = parse_duration(text, ret);
 	if (r == -ENODATA)
-		return problem_set(problem, place, "%s %.40s has no unit; write %.40ss or %.40sms",
-				   key->name, text, text, text);
+		return refuse_unitless(key, text, place, problem);
 	if (r < 0)
 		return problem_set(
 			problem, place,
@@ -171,17 +191,12 @@ static int parse_ack_timeout(const struct key_info *key, const char *text, uint6
 {
 	uint64_t exponent;
 
-	if (parse_number(text, &exponent) < 0)
+	if (parse_number(text, &exponent) < 0 || exponent > EXPONENT_MAX)
 		return parse_time(key, text, ret, place, problem);
 	if (exponent == 0)
 		return problem_set(
 			problem, place,
 			"ack_timeout 0 never times out, so one lost packet would hang the connection; set \"survive\" instead");
-	if (exponent > EXPONENT_MAX)
-		return problem_set(
-			problem, place,
-			"ack_timeout %s has no unit and is no exponent (1 to 31); write a duration such as %sms",
-			text, text);
 	*ret = exponent_usec(exponent);
 	return 0;
 }

@@ -351,10 +351,37 @@ static int load_root(struct loader *l)
 	return r ?: load_drivers(l, values[DRIVERS]);
 }
 
+/* A slip in the indentation puts a good key in the wrong mapping. */
+static bool advise(const char *name, struct short_text *ret)
+{
+	const size_t size = sizeof(ret->text);
+
+	*ret = (struct short_text){ "" };
+	if (text_find_word(match_names, MATCH_COUNT, name) >= 0)
+		text_append(ret->text, size, "put it under a rule's \"match\"");
+	for (int key = 0; key < KEY_COUNT && !ret->text[0]; key++) {
+		const char *whole = keys[key].name, *dot = strchr(whole, '.');
+		bool same = strcasecmp(name, whole) == 0;
+
+		if (dot && same)
+			text_append(ret->text, size, "write %.*s: {%s: ...}", (int)(dot - whole),
+				    whole, dot + 1);
+		else if (dot && strcasecmp(name, dot + 1) == 0)
+			text_append(ret->text, size, "put it under \"%.*s\"", (int)(dot - whole),
+				    whole);
+		else if (same)
+			text_append(ret->text, size, "put it %s",
+				    key < RULE_KEY_COUNT
+					    ? "directly in a rule or under \"defaults\""
+					    : "at the top level");
+	}
+	return ret->text[0];
+}
+
 int policy_add_file(struct policy *policy, const char *name, const char *bytes, size_t size,
 		    struct problem *problem)
 {
-	struct loader loader = { policy, .problem = problem };
+	struct loader loader = { policy, .document.advise = advise, .problem = problem };
 	char *file;
 	int r;
 

@@ -156,7 +156,7 @@ static int sort_matches(struct policy *policy, struct problem *problem)
 	return 0;
 }
 
-static void add_warning(struct policy *policy, const struct problem *warning)
+void policy_add_warning(struct policy *policy, const struct problem *warning)
 {
 	for (size_t i = 0; i < policy->warning_count; i++)
 		if (strcmp(policy->warnings[i].text, warning->text) == 0)
@@ -177,7 +177,7 @@ int policy_finish(struct policy *policy, struct problem *problem)
 		if (r < 0)
 			return r;
 		if (r > 0)
-			add_warning(policy, problem);
+			policy_add_warning(policy, problem);
 	}
 	return settings_check_window(&policy->host[KEY_QUERY_WINDOW],
 				     &policy->host[KEY_QUERY_WINDOW_MAX], problem)

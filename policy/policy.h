@@ -66,4 +66,7 @@ int policy_add_rule(struct policy *policy, const char *name, struct place place,
 int policy_add_match(struct policy *policy, struct rule *rule, const struct table_key *key,
 		     struct place place, struct problem *problem);
 
+/* Drops repeats, and what there is no room for. */
+void policy_add_warning(struct policy *policy, const struct problem *warning);
+
 struct rule *policy_find_rule(const struct policy *policy, const char *name);

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
+
 #define NSEC_PER_MSEC UINT64_C(1000000)
 
 void settings_init(struct settings *settings)
@@ -183,22 +185,43 @@ static bool quickest_failure(const struct tuning *t, const struct adapter_traits
 	return found;
 }
 
-/* The most survive that goes with the other keys on every driver. */
-static uint64_t longest_survival_ns(struct tuning t, const struct adapter_traits *drivers)
+/* The same on the least favourable driver, which it returns; or -1. */
+static int slowest_driver(const struct tuning *t, const struct adapter_traits *drivers,
+			  uint64_t *ret_ns)
 {
-	uint64_t least_ns = BUDGET_ENDLESS;
+	int slowest = 0;
+	uint64_t ns;
 
-	t.survive_ms = TUNING_MS_MAX;
+	*ret_ns = 0;
 	for (int driver = 0; driver < DRIVER_COUNT; driver++) {
-		struct qp_timers timers =
-			tuning_timers(&t, &drivers[driver], (struct qp_timers){ 20, 6 });
-
-		if (t.fail_within_ms &&
-		    budget_longest_ns(&drivers[driver], timers) > t.fail_within_ms * NSEC_PER_MSEC)
-			return 0;
-		least_ns = MIN(least_ns, budget_shortest_ns(&drivers[driver], timers));
+		if (!quickest_failure(t, &drivers[driver], &ns))
+			return -1;
+		if (ns > *ret_ns) {
+			*ret_ns = ns;
+			slowest = driver;
+		}
 	}
-	return least_ns;
+	return slowest;
+}
+
+static bool budget_holds(const struct tuning *t, const struct adapter_traits *drivers)
+{
+	uint64_t ns;
+
+	return slowest_driver(t, drivers, &ns) >= 0 &&
+	       (!t->fail_within_ms || ns <= t->fail_within_ms * NSEC_PER_MSEC);
+}
+
+/* The most survive below the refused one that goes with the other keys, or 0. */
+static uint64_t longest_survival_usec(struct tuning t, const struct adapter_traits *drivers)
+{
+	uint32_t good_ms = 0, bad_ms = t.survive_ms;
+
+	while (good_ms + 1 < bad_ms) {
+		t.survive_ms = (good_ms + bad_ms) / 2;
+		*(budget_holds(&t, drivers) ? &good_ms : &bad_ms) = t.survive_ms;
+	}
+	return good_ms * USEC_PER_MSEC;
 }
 
 /* Rounded up to where format_usec() cuts nothing off. */
@@ -211,30 +234,56 @@ static struct short_text format_at_least(uint64_t nsec)
 	return format_usec((nsec / 1000 / step_usec + 1) * step_usec);
 }
 
-static int refuse_budget(const struct settings *s, const struct adapter_traits *drivers,
-			 uint64_t quickest_ns, int worst, struct problem *problem)
+/* @quickest_ns is BUDGET_ENDLESS where no fail_within would help. */
+static struct mention budget_remedy(const struct settings *s, const struct adapter_traits *drivers,
+				    uint64_t quickest_ns)
 {
-	struct tuning tuning = settings_to_tuning(s);
-	uint64_t survival_ns = longest_survival_ns(tuning, drivers);
+	uint64_t survival_usec = longest_survival_usec(settings_to_tuning(s), drivers);
+	bool can_wait = quickest_ns / 1000 < keys[KEY_FAIL_WITHIN].max;
+	struct mention out = { "the nearest that can is " };
+
+	if (!can_wait && !survival_usec)
+		return (struct mention){ "leave one of them out" };
+	if (can_wait)
+		text_append(out.text, sizeof(out.text), "fail_within: %s%s",
+			    format_at_least(quickest_ns).text, survival_usec ? ", or " : "");
+	if (survival_usec)
+		text_append(out.text, sizeof(out.text), "survive: %s",
+			    format_usec(survival_usec).text);
+	return out;
+}
+
+/* If the other value came at run time, the file is not at fault. */
+static struct place blame(const struct settings *s, enum key key, enum key other)
+{
+	return s->key[other].place.file ? s->key[key].place : NOWHERE;
+}
+
+static int refuse_budget(const struct settings *s, const struct adapter_traits *drivers,
+			 struct problem *problem)
+{
 	enum key exact = has(s, KEY_ACK_TIMEOUT) ? KEY_ACK_TIMEOUT : KEY_RETRY_COUNT;
 	enum key other = has(s, KEY_SURVIVE) ? KEY_SURVIVE : exact;
-	/* If the other value came at run time, the file is not at fault. */
-	struct place place = s->key[other].place.file ? s->key[KEY_FAIL_WITHIN].place : NOWHERE;
 	struct short_text limit = format_usec(s->key[KEY_FAIL_WITHIN].value);
-	char other_way[96] = "";
+	struct tuning tuning = settings_to_tuning(s);
+	uint64_t quickest_ns;
+	int driver = slowest_driver(&tuning, drivers, &quickest_ns);
 
+	if (driver < 0)
+		return problem_set(problem, blame(s, KEY_SURVIVE, exact),
+				   "survive %s cannot hold beside %s; %s",
+				   format_usec(s->key[KEY_SURVIVE].value).text,
+				   mention(s, exact).text,
+				   budget_remedy(s, drivers, BUDGET_ENDLESS).text);
 	if (quickest_ns == BUDGET_ENDLESS)
 		return problem_set(
-			problem, place,
+			problem, blame(s, KEY_FAIL_WITHIN, KEY_RETRY_COUNT),
 			"fail_within %s cannot hold beside %s, which means for ever on %s; use 6, or leave it out",
-			limit.text, mention(s, KEY_RETRY_COUNT).text, driver_names[worst]);
-	if (has(s, KEY_SURVIVE) && survival_ns)
-		snprintf(other_way, sizeof(other_way), ", or survive: %s",
-			 format_budget(survival_ns).text);
+			limit.text, mention(s, KEY_RETRY_COUNT).text, driver_names[driver]);
 	return problem_set(
-		problem, place,
-		"fail_within %s cannot hold beside %s, as an adapter may take over twice its nominal time to give up; the nearest that can is fail_within: %s%s",
-		limit.text, mention(s, other).text, format_at_least(quickest_ns).text, other_way);
+		problem, blame(s, KEY_FAIL_WITHIN, other),
+		"fail_within %s cannot hold beside %s, as an adapter may take over twice its nominal time to give up; %s",
+		limit.text, mention(s, other).text, budget_remedy(s, drivers, quickest_ns).text);
 }
 
 static int check_budget(const struct settings *s, const struct adapter_traits *drivers,
@@ -242,32 +291,14 @@ static int check_budget(const struct settings *s, const struct adapter_traits *d
 {
 	bool exact = has(s, KEY_ACK_TIMEOUT) || has(s, KEY_RETRY_COUNT);
 	struct tuning tuning = settings_to_tuning(s);
-	uint64_t quickest_ns = 0, ns;
-	int worst = 0;
+	uint64_t quickest_ns;
 
-	if (!has(s, KEY_FAIL_WITHIN) && !(has(s, KEY_SURVIVE) && exact))
-		return 0;
-	for (int driver = 0; driver < DRIVER_COUNT; driver++) {
-		if (!quickest_failure(&tuning, &drivers[driver], &ns)) {
-			tuning.fail_within_ms = 0;
-			return problem_set(
-				problem, s->key[KEY_SURVIVE].place,
-				"survive %s cannot hold beside %s; the nearest that can is survive: %s, or leave the exact value out",
-				format_usec(s->key[KEY_SURVIVE].value).text,
-				mention(s,
-					has(s, KEY_ACK_TIMEOUT) ? KEY_ACK_TIMEOUT : KEY_RETRY_COUNT)
-					.text,
-				format_budget(longest_survival_ns(tuning, drivers)).text);
-		}
-		if (ns > quickest_ns) {
-			quickest_ns = ns;
-			worst = driver;
-		}
-	}
-	if (!has(s, KEY_FAIL_WITHIN) || quickest_ns <= tuning.fail_within_ms * NSEC_PER_MSEC)
+	if ((!has(s, KEY_FAIL_WITHIN) && !(has(s, KEY_SURVIVE) && exact)) ||
+	    budget_holds(&tuning, drivers))
 		return 0;
 	if (has(s, KEY_SURVIVE) || exact)
-		return refuse_budget(s, drivers, quickest_ns, worst, problem);
+		return refuse_budget(s, drivers, problem);
+	slowest_driver(&tuning, drivers, &quickest_ns);
 	problem_set(problem, s->key[KEY_FAIL_WITHIN].place,
 		    "fail_within %s: some adapters take up to %s even with a single retry",
 		    format_usec(s->key[KEY_FAIL_WITHIN].value).text,

@@ -2,6 +2,18 @@
 cmocka = dependency('cmocka')
 
 unit_tests = [
+  'address',
+  'config',
+  'document',
+  'file',
+  'keys',
+  'load',
+  'policy',
+  'policy-files',
+  'policy-limits',
+  'settings',
+  'text',
+  'units',
   'setup',
   'table',
   'tuning',
