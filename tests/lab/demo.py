@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness import (CM, HUNG, SUCCESS, VERBS, Client, Daemon, Job, Lab, LabError, Server, boot,
-                     eventually, faults)
+from harness import (CM, HUNG, SUCCESS, VERBS, Client, Daemon, Job, Lab, LabError, Server, Spec,
+                     boot, eventually, faults)
+from harness.infiniband import MELLANOX, TAVOR, Subnet
 
 # Guest b is a different peer for each case. The stock connect to a dead peer takes over a minute,
 # so it has an address of its own and runs beside the rest.
@@ -30,6 +31,15 @@ rules:
     match: {{service: {LATE_PORT}}}
     rnr_timer: 1ms
     rnr_retry: 7
+"""
+INFINIBAND_POLICY = """\
+rules:
+  - name: old-rack
+    match: {peers: "%s"}
+    mtu: 2048
+    ack_timeout: 14
+mtu_by_adapter:
+  - {vendor: %#x, device: %#x, mtu: 1024}
 """
 
 
@@ -146,6 +156,36 @@ def roce() -> list[Row]:
     return list(rows.values())
 
 
+def measure_subnet(subnet: Subnet) -> list[str]:
+    def path_queries() -> str:
+        before = subnet[0].number("path_queries")
+        subnet.client(subnet[3].address, connects=100, quiet=1).job.wait(check=True)
+        return f"path queries: {subnet[0].number('path_queries') - before}"
+
+    return [report("Old rack", lambda: "MTU %d, timeout %d" % subnet.connect(subnet[1])),
+            report("Tavor adapter", lambda: "MTU %d" % subnet.connect(subnet[2])[0]),
+            report("100 connects", path_queries)]
+
+
+def infiniband() -> list[Row]:
+    print("\nBooting a guest with virtual InfiniBand adapters and opensm")
+    with boot(Spec(guests=1, rxe=False)) as lab:
+        subnet = Subnet(lab.a, nodes=4, tavors=(2,))
+        for node in subnet.nodes[1:]:
+            node.serve(quiet=1)
+            lab.a.run(f"ping -c 1 -w 20 {node.address}")  # so that IPoIB's own query is done
+        print("\nStock Linux")
+        stock = measure_subnet(subnet)
+        policy = INFINIBAND_POLICY % (subnet[1].guid, MELLANOX, TAVOR)
+        print(f"\nWith this policy, and no hook\n\n{textwrap.indent(policy, '    ')}")
+        Daemon(lab.a, policy)
+        tuned = measure_subnet(subnet)
+    cases = ["InfiniBand: one peer's path", "InfiniBand: a Tavor adapter",
+             "InfiniBand: 100 connects"]
+    settings = ["mtu: 2048, ack_timeout: 14", "mtu_by_adapter", "the default path cache"]
+    return [Row(*cells) for cells in zip(cases, settings, stock, tuned)]
+
+
 def print_table(rows: list[Row]) -> None:
     lines = [(row.case, row.stock, row.tuned, row.setting)
              for row in [Row("CASE", "SETTING", "STOCK", "RDMATUNE"), *rows]]
@@ -157,6 +197,6 @@ def print_table(rows: list[Row]) -> None:
 
 if __name__ == "__main__":
     try:
-        print_table(roce())
+        print_table(roce() + infiniband())
     except LabError as error:
         sys.exit(str(error))
