@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness import (CM, HUNG, SUCCESS, VERBS, Client, Daemon, Job, Lab, LabError, Server, Spec,
-                     boot, eventually, faults)
+from harness import (CM, HUNG, SUCCESS, VERBS, Client, Daemon, Lab, LabError, Server, Spec, boot,
+                     eventually, faults)
 from harness.infiniband import MELLANOX, TAVOR, Subnet
 
 # Guest b is a different peer for each case. The stock connect to a dead peer takes over a minute,
@@ -58,13 +58,8 @@ def report(label: str, measure: Callable[[], str]) -> str:
     return result
 
 
-def start_rping(lab: Lab, peer: str) -> Job:
-    return lab.a.start(f"exec rping -c -C 1 -a {peer}")
-
-
-def dead_peer(rping: Job) -> str:
-    rping.wait_for("UNREACHABLE", timeout=180)
-    return f"fails after {rping.wait().seconds:.1f} s"
+def dead_peer(client: Client) -> str:
+    return f"fails after {client.event('failed')['seconds']:.1f} s"
 
 
 def outage(lab: Lab, peer: str) -> str:
@@ -132,7 +127,7 @@ def with_rdmatune(lab: Lab, rows: dict[str, Row]) -> None:
     rows["outage"].tuned = report(rows["outage"].case, lambda: outage(lab, FLAKY))
     rows["learning"].tuned = learn_from_outage(lab, daemon)
     rows["late"].tuned = report("Late receiver", lambda: late_receiver(lab))
-    rows["dead"].tuned = report("Dead peer", lambda: dead_peer(start_rping(lab, DEAD)))
+    rows["dead"].tuned = report("Dead peer", lambda: dead_peer(Client(lab.a, CM, DEAD)))
     print("\n  $ rdmatunectl peers")
     print(textwrap.indent(daemon.ctl("peers").stdout, "  "))
 
@@ -148,11 +143,11 @@ def roce() -> list[Row]:
         Server(lab.b, CM)
         Server(lab.b, CM, port=LATE_PORT, late_ms=10)
 
-        stock_rping = start_rping(lab, DEAD_STOCK)
+        stock_connect = Client(lab.a, CM, DEAD_STOCK)
         rows = {"dead": Row("Connect to a dead peer", "connect.timeout: 2s", ""), **on_stock(lab)}
         with_rdmatune(lab, rows)
         print("Back to the stock connect that began before rdmatune was loaded")
-        rows["dead"].stock = report("Dead peer", lambda: dead_peer(stock_rping))
+        rows["dead"].stock = report("Dead peer", lambda: dead_peer(stock_connect))
     return list(rows.values())
 
 
