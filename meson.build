@@ -60,6 +60,7 @@ rdmatuned = executable(
 subdir('systemd')
 subdir('etc')
 subdir('docs')
+subdir('completions')
 if get_option('tests')
   subdir('tests')
 endif

@@ -12,3 +12,11 @@ foreach page : ['rdmatunectl.1', 'io.rdmatune.Daemon1.5', 'rdmatune-policy.5', '
     install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
   )
 endforeach
+
+install_subdir(
+  '.',
+  exclude_directories: 'man',
+  exclude_files: 'meson.build',
+  strip_directory: true,
+  install_dir: get_option('datadir') / 'doc/rdmatune',
+)

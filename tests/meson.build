@@ -63,3 +63,4 @@ benchmark('lookup', executable('bench-lookup', 'bench/bench-lookup.c', dependenc
 subdir('fuzz')
 subdir('lab/programs')
 subdir('lab/ibsim')
+subdir('docs')
