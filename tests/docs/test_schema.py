@@ -74,7 +74,7 @@ def fits_schema(policy):
 
 def properties(path):
     node = SCHEMA
-    for key in filter(None, path.split(".")):
+    for key in path.split(".") if path else []:
         node = node["properties"][key]
         if "$ref" in node:
             node = SCHEMA["definitions"][node["$ref"].split("/")[-1]]
