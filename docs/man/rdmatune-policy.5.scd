@@ -65,7 +65,7 @@ mapping.
 	An IPv4 address, IPv6 address or GID, each with an optional prefix
 	length, or an InfiniBand port GUID such as "0x0002c90300a1b2c3". Quote
 	GUIDs and IPv6 addresses, which other YAML tools may rewrite. Host names
-	are not looked up.
+	are not looked up, and an IPv6 prefix, even ::/0, covers no IPv4 peer.
 
 *match.service*
 	The port of the rdma_cm listener, 1 to 65535, whichever end this host
@@ -283,8 +283,8 @@ The main file is the first _policy.yaml_ found in _/etc/rdmatune_,
 _/run/rdmatune_ and _/usr/lib/rdmatune_. Then come the files
 _policy.d/\*.yaml_ of all three, sorted by name. Of files with the same name only
 the one in the first of those directories is read, so an empty file or a link to
-_/dev/null_ masks the others. With no file at all, the defaults on this page
-hold.
+_/dev/null_ masks the others. A file that ends in _.yml_ is not read, and draws a
+warning. With no file at all, the defaults on this page hold.
 
 A later file replaces a rule of the same name whole, and the whole of
 *mtu_by_adapter*. Elsewhere it replaces single keys.
@@ -303,7 +303,8 @@ several settings to *rdmatunectl check*.
 
 # LIMITS
 
-A policy past any of these is refused.
+A policy past any of these is refused. Each 32 bytes of a long value count as one
+more node.
 
 [[ Files
 :] 4096
