@@ -16,6 +16,7 @@ daemon_sources = files(
   'ib/path-request.c',
   'ib/port.c',
   'ib/resolver.c',
+  'ib/route-search.c',
   'ib/umad-link.c',
   'icmp.c',
   'journal.c',

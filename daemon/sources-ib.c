@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Joins the InfiniBand resolver to the fabric and the table. */
+#include "daemon/ib/route-search.h"
 #include "daemon/loop.h"
 #include "daemon/sources.h"
 
@@ -142,6 +143,20 @@ static void on_changed(void *userdata)
 		manager_warn_unenforced(manager);
 }
 
+static size_t on_which_ip(void *userdata, void *port, uint16_t service, const struct address *ips,
+			  size_t count)
+{
+	const struct devices *devices = ((struct sources *)userdata)->devices;
+	const struct port *wanted = port;
+	const struct device *device;
+
+	LL_FOREACH(devices->list, device)
+		if (table_device_id(device->id.name) == wanted->device_id)
+			return route_search(devices->netlink, device->id.index, wanted->number,
+					    service, ips, count);
+	return 0;
+}
+
 const struct infiniband_ops sources_infiniband_ops = {
 	.names = on_names,
 	.ip = on_ip,
@@ -150,4 +165,5 @@ const struct infiniband_ops sources_infiniband_ops = {
 	.answered = on_answered,
 	.missed = on_missed,
 	.changed = on_changed,
+	.which_ip = on_which_ip,
 };

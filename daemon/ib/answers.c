@@ -9,6 +9,7 @@
 /* The kernel waits 2 s for us. The rest is for the request's way here and the reply's way back. */
 #define REQUEST_DEADLINE_USEC (1900 * USEC_PER_MSEC)
 #define HELD_MAX 65536
+#define ALIASES_MAX 256
 
 struct held_request {
 	struct resolution resolution;
@@ -130,6 +131,37 @@ static bool on_insists(struct resolution *resolution)
 	return rule_has_say(container_of(resolution, struct held_request, resolution));
 }
 
+static bool aliases_differ(struct held_request *held, const struct address *ips, size_t count)
+{
+	struct table_answer first, other;
+
+	held->ip = ips[0];
+	if (!look_up(held, &first))
+		return false;
+	for (size_t i = 1; i < count; i++) {
+		held->ip = ips[i];
+		if (look_up(held, &other) &&
+		    memcmp(&first.tuning, &other.tuning, sizeof(first.tuning)) != 0)
+			return true;
+	}
+	return false;
+}
+
+/* A request names no IP address. Searching for its connect is slow, and seldom matters. */
+static void find_ip(struct held_request *held)
+{
+	const struct path_key *key = &held->resolution.key;
+	uint16_t service = table_service_of_id(key->service_id);
+	struct infiniband *ib = held->port->ib;
+	struct address ips[ALIASES_MAX];
+	size_t count = neighbours_ips_of_path(ib->neighbours, key, ips, ALIASES_MAX), chosen = 0;
+
+	if (count > 1 && service && aliases_differ(held, ips, count))
+		chosen = ib->ops->which_ip(ib->userdata, held->port->userdata, service, ips, count);
+	if (count)
+		held->ip = ips[chosen];
+}
+
 static bool hold(struct ib_port *port, const struct path_key *key, uint32_t sequence)
 {
 	struct held_request *held = calloc(1, sizeof(*held));
@@ -146,7 +178,7 @@ static bool hold(struct ib_port *port, const struct path_key *key, uint32_t sequ
 	DL_APPEND(port->held, held);
 	port->ib->held_count++;
 
-	(void)neighbours_ip_of_path(port->ib->neighbours, key, &held->ip);
+	find_ip(held);
 	if (port->ib->held_count > HELD_MAX || !port->link)
 		on_resolved(&held->resolution, RESOLUTION_FAILED, now_usec);
 	else

@@ -72,6 +72,10 @@ struct infiniband_ops {
 	void (*missed)(void *userdata, void *port, const struct infiniband_path *path);
 	/* "listening", "ibacm" or "error" of the status has changed. */
 	void (*changed)(void *userdata);
+	/* The index of the address in @ips that a connect to @service wants a route to, or else 0.
+	 */
+	size_t (*which_ip)(void *userdata, void *port, uint16_t service, const struct address *ips,
+			   size_t count);
 };
 
 struct infiniband_status {

@@ -4,20 +4,19 @@
 #include <linux/if_infiniband.h>
 #include <linux/neighbour.h>
 #include <linux/rtnetlink.h>
-#include <net/if.h>
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 #include <utlist.h>
 
-#include "base/file.h"
+#include "policy/address.h"
 
 /* The kernel's own limit on its table bounds these. */
 struct neighbour {
 	struct address ip;
 	int interface;
-	uint16_t pkey;
-	bool seen; /* by the dump under way */
+	uint16_t pkey; /* of the interface; 0 until it is needed */
+	bool seen;     /* by the dump under way */
 	struct host *host;
 	struct neighbour *prev, *next;
 	UT_hash_handle hh;
@@ -77,16 +76,29 @@ bool neighbour_message_parse(const struct nlmsghdr *message, struct neighbour_me
 	       (message->nlmsg_type == RTM_NEWNEIGH && parse_gid(attrs[NDA_LLADDR], &ret->gid));
 }
 
-static uint16_t interface_pkey(int interface)
+/* IPoIB's broadcast address holds it. Sysfs does not, for a child made by "ip link add". */
+static void take_pkey(void *pkey, const struct nlmsghdr *message)
 {
-	char name[IF_NAMESIZE], path[sizeof("/sys/class/net//pkey") + IF_NAMESIZE];
-	_cleanup_free_ char *text = NULL;
-	size_t size;
+	const struct nlattr *attr;
 
-	if (!if_indextoname(interface, name))
-		return 0;
-	snprintf(path, sizeof(path), "/sys/class/net/%s/pkey", name);
-	return file_read(path, UINT16_MAX, &text, &size) < 0 ? 0 : strtoul(text, NULL, 16);
+	mnl_attr_for_each(attr, message, sizeof(struct ifinfomsg)) {
+		const uint8_t *address = mnl_attr_get_payload(attr);
+
+		if (mnl_attr_get_type(attr) == IFLA_BROADCAST &&
+		    mnl_attr_get_payload_len(attr) == INFINIBAND_ALEN)
+			*(uint16_t *)pkey = address[8] << 8 | address[9];
+	}
+}
+
+static void find_pkey(struct neighbours *neighbours, struct neighbour *neighbour)
+{
+	struct {
+		struct nlmsghdr header;
+		struct ifinfomsg body;
+	} request = { { sizeof(request), RTM_GETLINK }, { .ifi_index = neighbour->interface } };
+
+	if (!neighbour->pkey)
+		(void)netlink_call(neighbours->calls, &request.header, take_pkey, &neighbour->pkey);
 }
 
 /* The request's partition counts most. Only IPv4 connects have a QoS class. */
@@ -101,23 +113,30 @@ static unsigned int likelihood(const struct neighbour *neighbour, const struct p
 	       (address_is_ipv4(&neighbour->ip) == wants_ipv4);
 }
 
-static const struct address *likeliest_ip(const struct host *host, const struct path_key *key)
+static size_t likeliest_ips(const struct host *host, const struct path_key *key,
+			    struct address *ips, size_t max)
 {
-	const struct neighbour *neighbour, *best = host->addresses;
+	const struct neighbour *neighbour;
+	unsigned int best = 0;
+	size_t count = 0;
 
 	DL_FOREACH(host->addresses, neighbour)
-		if (likelihood(neighbour, key) > likelihood(best, key))
-			best = neighbour;
-	return best ? &best->ip : NULL;
+		best = MAX(best, likelihood(neighbour, key));
+	DL_FOREACH(host->addresses, neighbour)
+		if (count < max && likelihood(neighbour, key) == best)
+			ips[count++] = neighbour->ip;
+	return count;
 }
 
 /* Also disposes of a host that has no address left. */
 static void announce(struct neighbours *neighbours, struct host *host)
 {
 	static const struct path_key any;
+	struct address ip;
+	bool found = likeliest_ips(host, &any, &ip, 1);
 
 	if (neighbours->changed)
-		neighbours->changed(neighbours->userdata, &host->gid, likeliest_ip(host, &any));
+		neighbours->changed(neighbours->userdata, &host->gid, found ? &ip : NULL);
 	if (!host->addresses) {
 		HASH_DEL(neighbours->hosts, host);
 		free(host);
@@ -169,10 +188,9 @@ static void add_neighbour(struct neighbours *neighbours, const struct neighbour_
 
 	if (!neighbour)
 		return;
-	*neighbour = (struct neighbour){ message->ip, message->interface,
-					 interface_pkey(message->interface), true,
-					 find_host(neighbours, &message->gid)
-						 ?: add_host(neighbours, &message->gid) };
+	*neighbour = (struct neighbour){ message->ip, message->interface, .seen = true };
+	neighbour->host =
+		find_host(neighbours, &message->gid) ?: add_host(neighbours, &message->gid);
 	if (!neighbour->host) {
 		free(neighbour);
 		return;
@@ -197,7 +215,7 @@ static void on_message(void *userdata, const struct nlmsghdr *header)
 	if (address_is_null(&message.gid)) {
 		if (known && known->interface == message.interface)
 			remove_neighbour(neighbours, known);
-	} else if (known && address_covers(&known->host->gid, 128, &message.gid)) {
+	} else if (known && address_equal(&known->host->gid, &message.gid)) {
 		known->seen = true;
 	} else {
 		if (known)
@@ -281,14 +299,18 @@ bool neighbours_gid_of_ip(struct neighbours *neighbours, const struct address *i
 	return neighbour;
 }
 
-bool neighbours_ip_of_path(struct neighbours *neighbours, const struct path_key *key,
-			   struct address *ret)
+size_t neighbours_ips_of_path(struct neighbours *neighbours, const struct path_key *key,
+			      struct address *ips, size_t max)
 {
+	struct neighbour *neighbour;
 	const struct host *host;
 
 	netlink_drain(neighbours->notifications);
 	host = find_host(neighbours, &key->dgid);
-	if (host)
-		*ret = *likeliest_ip(host, key);
-	return host;
+	if (!host)
+		return 0;
+	if (host->addresses->next)
+		DL_FOREACH(host->addresses, neighbour)
+			find_pkey(neighbours, neighbour);
+	return likeliest_ips(host, key, ips, max);
 }

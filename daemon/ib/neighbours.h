@@ -25,9 +25,9 @@ int neighbours_new(sd_event *event, neighbours_changed_fn changed, void *userdat
 		   struct neighbours **ret);
 void neighbours_free(struct neighbours *neighbours);
 
-/* Both first take in what the kernel has announced, and return false if there is no entry. */
+/* Both first take in what the kernel has announced. */
 bool neighbours_gid_of_ip(struct neighbours *neighbours, const struct address *ip,
 			  struct address *ret);
-/* The address that a request for this path is most likely about. */
-bool neighbours_ip_of_path(struct neighbours *neighbours, const struct path_key *key,
-			   struct address *ret);
+/* The addresses that a request for this path may be about, newest first. Returns how many. */
+size_t neighbours_ips_of_path(struct neighbours *neighbours, const struct path_key *key,
+			      struct address *ips, size_t max);

@@ -6,6 +6,7 @@
 
 #include "daemon/ib/umad-link.h"
 #include "daemon/log.h"
+#include "policy/address.h"
 
 #define SA_WELL_KNOWN_GUID 2 /* IBTA 4.1.1 */
 
@@ -144,7 +145,7 @@ void ib_port_update(struct ib_port *port, const struct infiniband_port_info *inf
 {
 	struct mad_address sa = sa_address(info);
 
-	if (info->lid != port->info.lid || !address_covers(&info->gid, 128, &port->info.gid))
+	if (info->lid != port->info.lid || !address_equal(&info->gid, &port->info.gid))
 		path_cache_invalidate(&port->resolver.cache, NULL);
 	else
 		path_cache_suspect(&port->resolver.cache, NULL);

@@ -3,6 +3,8 @@
 
 #include <utlist.h>
 
+#include "policy/address.h"
+
 /* In a lookup's key: it is for the peer's node record. */
 #define LOOKUP_NODE 0x8000
 #define PATIENCE_MAX_USEC USEC_PER_SEC
@@ -235,7 +237,7 @@ void resolver_forget(struct resolver *resolver, const struct address *gid)
 {
 	path_cache_invalidate(&resolver->cache, gid);
 	for (struct lookup *lookup = resolver->lookups; lookup; lookup = lookup->hh.next)
-		if (address_covers(gid, 128, &lookup->key.dgid))
+		if (address_equal(gid, &lookup->key.dgid))
 			mad_call_renew(&lookup->call);
 }
 

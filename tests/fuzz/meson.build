@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 fuzz_targets = [
   'policy',
+  'subnet',
 ]
 foreach name : fuzz_targets
-  source = 'fuzz-' + name + '.c'
+  source = ['fuzz-' + name + '.c', name == 'subnet' ? fake_subnet : []]
   if get_option('libfuzzer')
     executable('fuzz-' + name, source, dependencies: daemon_dep, link_args: '-fsanitize=fuzzer')
   else

@@ -83,7 +83,7 @@ def test_tavor_at_either_end(lab, tavor):
     assert net.connect(net[1]) == STOCK
 
 
-def test_partitions_keep_their_own_paths_and_rules(lab):
+def test_each_address_of_a_peer_keeps_its_rule(lab):
     lab.a.write("/run/lab/partitions", "Default=0x7fff,ipoib: ALL=full;\n"
                                        "storage=0x0001,ipoib,sl=2: ALL=full;\n")
     net = serving(Subnet(lab.a, nodes=2, opensm="-P /run/lab/partitions"))
@@ -92,10 +92,12 @@ def test_partitions_keep_their_own_paths_and_rules(lab):
             ip link add link ib{node.index} name storage type ipoib pkey 0x8001
             ip address add 203.0.113.{node.index + 1}/24 dev storage
             ip link set storage up'""")
+    lab.a.run(f"{net[1].prefix} ip address add 198.51.100.99/24 dev ib1")
     eventually(lambda: lab.a.run("ping -c1 -W1 203.0.113.2", check=False).status == 0)
-    Daemon(lab.a, rules(("peers: 203.0.113.0/24", "mtu: 512"), ("peers: 198.51.100.2", "mtu: 256")))
+    mtus = {"198.51.100.2": 256, "203.0.113.2": 512, "198.51.100.99": 1024}
+    Daemon(lab.a, rules(*((f"peers: {ip}", f"mtu: {mtu}") for ip, mtu in mtus.items())))
     for _ in range(2):
-        assert [net.connect(net[1], it)[0] for it in ("198.51.100.2", "203.0.113.2")] == [256, 512]
+        assert {ip: net.connect(net[1], ip)[0] for ip in mtus} == mtus
 
 
 def test_start_up_storm_costs_one_query_a_peer(lab):
@@ -109,7 +111,7 @@ def test_start_up_storm_costs_one_query_a_peer(lab):
         return net[0].number("path_queries") - before
 
     assert queries_of_storm(2) >= 32
-    # An emulated storm outlasts the default lifetime, and its SA can stall long enough for a resend.
+    # An emulated storm outlasts the default lifetime, and can stall the SA until we resend.
     Daemon(lab.a, "paths: {cache: 5min}\nqueries: {retries: 0}")
     assert queries_of_storm(32) == 16
 

@@ -196,10 +196,19 @@ static void on_changed(void *userdata)
 {
 }
 
+static size_t on_which_ip(void *userdata, void *port, uint16_t service, const struct address *ips,
+			  size_t count)
+{
+	fake.searches++;
+	return count - 1;
+}
+
 void fake_start(void)
 {
-	static const struct infiniband_ops ops = { on_names,	on_ip,	   on_port_mtu, on_probed,
-						   on_answered, on_missed, on_changed };
+	static const struct infiniband_ops ops = {
+		on_names,    on_ip,	on_port_mtu, on_probed,
+		on_answered, on_missed, on_changed,  on_which_ip
+	};
 
 	memset(&fake, 0, sizeof(fake));
 	memset(neighbour_message, 0, sizeof(neighbour_message));

@@ -46,6 +46,7 @@ extern struct fake_subnet {
 	struct infiniband_path answered;
 	struct address announced_ip;
 	unsigned int missed;
+	unsigned int searches; /* for the connect behind a request; each finds the oldest address */
 	unsigned int probed[INFINIBAND_PROBE_UNKNOWN + 1];
 } fake;
 

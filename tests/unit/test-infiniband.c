@@ -301,6 +301,22 @@ static void test_ip_rule_holds_from_the_first_request(void **state)
 	assert_true(address_is_null(&fake.announced_ip));
 }
 
+static void test_aliases_are_told_apart_only_where_rules_differ(void **state)
+{
+	struct address ips[] = { address_from("192.0.2.9"), address_from("192.0.2.10"),
+				 address_from("192.0.2.200") },
+		       gid = fake_gid(0, PEER);
+	struct table_entry rules[] = { { .tuning = TUNING_UNSET },
+				       { prefix_key(ips[0], 25), .tuning = TUNING(.mtu = 3) } };
+
+	store_rules(&fake.table, rules, ARRAY_SIZE(rules), 0);
+	for (unsigned int i = 0; i < ARRAY_SIZE(ips); i++) {
+		fake_queue_neighbour(&ips[i], &gid);
+		assert_int_equal(resolve(PEER, 7)->values.mtu, 3);
+		assert_int_equal(fake.searches, i == 2);
+	}
+}
+
 static void test_membership(void **state)
 {
 	struct fake_reply *held = ask(PEER, 1);
@@ -397,6 +413,7 @@ int main(void)
 		TEST(test_bad_responses),
 		TEST(test_adapter_caps),
 		TEST(test_ip_rule_holds_from_the_first_request),
+		TEST(test_aliases_are_told_apart_only_where_rules_differ),
 		TEST(test_membership),
 		TEST(test_notices),
 		TEST(test_probes),
