@@ -15,7 +15,7 @@ get the change.
 The objects lie at and below _/io/rdmatune/Daemon1_. The name of each interface
 begins with "io.rdmatune.Daemon1.".
 
-[[ *Path*
+[< *Path*
 :[ *Interface*
 |  /io/rdmatune/Daemon1
 :  Manager

@@ -306,7 +306,7 @@ several settings to *rdmatunectl check*.
 A policy past any of these is refused. Each 32 bytes of a long value count as one
 more node.
 
-[[ Files
+[< Files
 :] 4096
 |  Size of a file
 :  64 MiB
