@@ -29,6 +29,16 @@ foreach name : unit_tests
   )
 endforeach
 
+# The fabric in simulated time. SEED in the environment picks another run.
+foreach name : ['fabric', 'scenarios']
+  test(
+    name,
+    executable('test-' + name, 'unit' / 'test-' + name + '.c', 'unit/sim.c', dependencies: [cmocka, daemon_dep]),
+    suite: 'unit',
+    timeout: 300,
+  )
+endforeach
+
 # These put stand-ins in the place of the kernel and of the RDMA libraries.
 test(
   'kernel-hook',

@@ -16,14 +16,17 @@ static struct lessons *lessons_of(struct port *port, struct peer *peer)
 	return peer ? &peer->lessons : &port->lessons;
 }
 
+static uint64_t hold_time_usec(const struct fabric *fabric, enum lesson lesson)
+{
+	return fabric->config->host[KEY_DECAY] * (lesson == LESSON_MTU ? MTU_HOLD_DECAYS : 1);
+}
+
 static void hold(struct fabric *fabric, struct lessons *lessons, enum lesson lesson)
 {
-	uint64_t hold_usec =
-		fabric->config->host[KEY_DECAY] * (lesson == LESSON_MTU ? MTU_HOLD_DECAYS : 1);
+	uint64_t hold_usec = hold_time_usec(fabric, lesson);
 
 	/* Not every renewal is worth a write to disk. */
-	if (lessons->expires_usec[lesson] < fabric->now_usec + hold_usec - hold_usec / 8 ||
-	    lessons->expires_usec[lesson] > fabric->now_usec + hold_usec) {
+	if (lessons->expires_usec[lesson] < fabric->now_usec + hold_usec - hold_usec / 8) {
 		lessons->expires_usec[lesson] = fabric->now_usec + hold_usec;
 		fabric->unsaved = true;
 	}
@@ -324,6 +327,10 @@ uint64_t adapt_decay(struct fabric *fabric, struct port *port, struct peer *peer
 	for (int lesson = 0; lesson < LESSON_COUNT && !fabric->frozen; lesson++) {
 		uint32_t value = lessons->value[lesson];
 
+		/* The policy's decay may have been shortened since. */
+		lessons->expires_usec[lesson] =
+			MIN(lessons->expires_usec[lesson],
+			    fabric->now_usec + hold_time_usec(fabric, lesson));
 		if (value && lessons->expires_usec[lesson] <= fabric->now_usec)
 			learn(fabric, port, peer,
 			      (struct moment){ .kind = lesson,

@@ -122,8 +122,9 @@ static void recover(struct fabric *fabric, struct port *port, bool measured)
 	port->recovered_usec = fabric->now_usec;
 	if (measured && port->out_since_usec)
 		fabric_note_outage(fabric, port, NULL, fabric->now_usec - port->out_since_usec);
-	clear_suspicion(port);
+	port->blamed = true; /* for a moment more, so that the peers' verdicts change in silence */
 	pardon_peers(fabric, port);
+	clear_suspicion(port);
 	port->out_since_usec = 0;
 }
 
