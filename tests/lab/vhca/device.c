@@ -22,6 +22,9 @@ module_param_array(vendor_ids, uint, NULL, 0444);
 module_param_array(device_ids, uint, NULL, 0444);
 module_param_array(ack_delays, byte, NULL, 0444);
 
+/* IPoIB takes for granted that an adapter sits on some bus. */
+static struct device *parent;
+
 static struct vhca *of_sysfs(struct device *device)
 {
 	return to_vhca(container_of(device, struct ib_device, dev));
@@ -176,6 +179,7 @@ static const struct ib_device_ops device_ops = {
 
 static void describe(struct ib_device *device)
 {
+	device->dev.parent = parent;
 	device->node_type = RDMA_NODE_IB_CA;
 	device->node_guid = to_vhca(device)->port.node.node_guid;
 	device->phys_port_cnt = 1;
@@ -219,6 +223,7 @@ static void remove_adapters(void)
 	for (unsigned int i = 0; i < vhca_count; i++)
 		if (vhca_adapters[i])
 			ib_dealloc_device(&vhca_adapters[i]->device);
+	root_device_unregister(parent);
 }
 
 static int __init vhca_init(void)
@@ -227,6 +232,9 @@ static int __init vhca_init(void)
 
 	if (vhca_count > VHCA_ADAPTERS_MAX)
 		return -EINVAL;
+	parent = root_device_register("vhca");
+	if (IS_ERR(parent))
+		return PTR_ERR(parent);
 	vhca_switch_init();
 	for (unsigned int i = 0; i < vhca_count && !r; i++)
 		r = add_adapter(i);
