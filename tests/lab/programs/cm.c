@@ -126,6 +126,8 @@ static void client_established(struct connection *connection)
 		rdma_disconnect(connection->id);
 		connection_free(connection);
 	}
+	if (!options.messages && options.interval_ms)
+		usleep(options.interval_ms * USEC_PER_MSEC);
 }
 
 static void client_failed(struct connection *connection, const struct rdma_cm_event *event)

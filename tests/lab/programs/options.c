@@ -26,7 +26,7 @@ static const struct number {
 	{ "size", FIELD(size), 64, "bytes in a message" },
 	{ "messages", FIELD(messages), 1, "messages to send; 0 only connects" },
 	{ "duration-ms", FIELD(duration_ms), 0, "go on sending or connecting for this long" },
-	{ "interval-ms", FIELD(interval_ms), 0, "pause after each message" },
+	{ "interval-ms", FIELD(interval_ms), 0, "pause after each message, or bare connect" },
 	{ "give-up-ms", FIELD(give_up_ms), 30000, "call a message hung after this long" },
 	{ "late-ms", FIELD(late_ms), 0, "server: post each receive this late" },
 	{ "accept-ms", FIELD(accept_ms), 0, "lab-cm server: spend this long on each request" },
