@@ -2,6 +2,7 @@
 """An InfiniBand subnet in one guest: virtual adapters on a switch, with real opensm and IPoIB."""
 
 import ipaddress
+import re
 import signal
 from dataclasses import dataclass
 from typing import Any
@@ -161,6 +162,5 @@ class Subnet:
         self.guest.write("/run/lab/ibacm.conf", "acme_plus_kernel_only yes\nlog_file stderr\n")
         self.guest.defer("rm -f /run/ibacm*")
         job = self.guest.start("exec ibacm -P -O /run/lab/ibacm.conf")
-        eventually(lambda: "ibacm" in self.guest.run("ss -Hl -A netlink -p").stdout
-                   and "ibacm-unix" in self.guest.read("/proc/net/unix"))
+        eventually(lambda: re.search(rf" 20 +{job.pid} ", self.guest.read("/proc/net/netlink")))
         return job
