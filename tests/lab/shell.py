@@ -12,23 +12,25 @@ from pathlib import Path
 from harness import CM, VERBS, Daemon, Guest, LabError, Server, boot, faults, nvme
 from harness.daemon import POLICY
 
-PEERS = ["192.0.2.3", "192.0.2.4"]
-DEFAULT_POLICY = """\
+NARROW, DEAD = "192.0.2.3", "192.0.2.4"
+DEFAULT_POLICY = f"""\
 rules:
   - name: impatient
-    match: {peers: 192.0.2.4}
-    connect: {timeout: 2s}
+    match: {{peers: {DEAD}}}
+    connect: {{timeout: 2s}}
 """
 WELCOME = f"""
-This is guest a, 192.0.2.1, with rdmatuned and the kernel hook. Guest b answers as 192.0.2.2 and
-192.0.2.3; 192.0.2.4 is silent. Nothing here reaches your machine or outlasts this shell.
+This is guest a, 192.0.2.1, with rdmatuned and the kernel hook. Guest b is three peers: 192.0.2.2
+is well, {NARROW} is behind a 1500-byte hop, and {DEAD} is dead. Nothing here reaches your
+machine or outlasts this shell.
 
-  rping -c -a 192.0.2.2 -C 3 -v        connect and send
-  lab-cm 192.0.2.3                     the same, and print the QP's values
-  rping -c -a 192.0.2.4                a dead peer, under a rule
+  rping -c -a 192.0.2.2 -C 3 -v                    # connect and send
+  lab-cm 192.0.2.2                                 # the same, with the QP's values
+  lab-cm {NARROW} --size 8192 --give-up-ms 3000   # fails once, then works
+  rping -c -a {DEAD}                            # fails in 2 s, under a rule
   nvme connect -t rdma -a 192.0.2.2 -n {nvme.NQN}
   rdmatunectl peers
-  rdmatunectl explain 192.0.2.4
+  rdmatunectl explain {NARROW}
   nano {POLICY}; rdmatunectl reload
   exit
 """
@@ -56,8 +58,9 @@ def main() -> None:
     policy = Path(sys.argv[1]).read_text() if sys.argv[1:] else DEFAULT_POLICY
     print("Booting two guests")
     with boot() as lab:
-        lab.b.add_addresses(*PEERS)
-        faults.silence(lab.b, to=PEERS[-1])
+        lab.b.add_addresses(NARROW, DEAD)
+        faults.silence(lab.b, to=DEAD)
+        faults.small_hop(lab.b, 1500, to=NARROW)
         lab.b.start("rping -s -P")
         Server(lab.b, CM)
         Server(lab.b, VERBS)

@@ -9,7 +9,7 @@ from .agent import Job
 from .guest import Guest, eventually
 from .host import LabError
 
-POLICY = "/run/lab/policy.yaml"
+POLICY = "/etc/rdmatune/policy.yaml"
 
 
 class Daemon:
@@ -19,13 +19,13 @@ class Daemon:
 
     def __init__(self, guest: Guest, policy: str = "", prefix: str = "") -> None:
         self.guest, self._prefix = guest, prefix
-        guest.defer("rm -rf /run/rdmatune /var/lib/rdmatune")
+        guest.defer(f"rm -rf {POLICY} /run/rdmatune /var/lib/rdmatune")
         guest.write(POLICY, textwrap.dedent(policy))
         self.start()
 
     def start(self) -> None:
         """Starts it again after `stop()`, with the state that it left."""
-        self.job = self.guest.start(f"exec {self._prefix} rdmatuned --policy {POLICY}")
+        self.job = self.guest.start(f"exec {self._prefix} rdmatuned")
         eventually(self._ready, timeout=60)
 
     def _ready(self) -> bool:

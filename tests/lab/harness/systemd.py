@@ -6,10 +6,10 @@ import textwrap
 from typing import Any
 
 from .agent import Job
+from .daemon import POLICY
 from .guest import Guest
 
 UNIT = "rdmatuned.service"
-POLICY = "/etc/rdmatune/policy.yaml"
 BUS_NAME = "io.rdmatune.Daemon1"
 BUS_PATH = "/io/rdmatune/Daemon1"
 
