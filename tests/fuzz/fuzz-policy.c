@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Policy files. A form feed starts the next drop-in. */
 #include "base/text.h"
-#include "policy/config.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/published.h"
 
 static int load(struct policy *policy, const char *text, const char *end, struct problem *problem)
 {
@@ -35,6 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	}
 	FUZZ_CHECK(config_set_policy(&config, TAKE_PTR(policy)) == 0);
+	check_publishable(&config);
 	config_deinit(&config);
 	return 0;
 }

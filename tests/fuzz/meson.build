@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 fuzz_targets = [
+  'hook-report',
+  'icmp',
+  'nldev',
   'policy',
+  'state',
   'subnet',
+  'table',
+  'trace-record',
 ]
 foreach name : fuzz_targets
   source = ['fuzz-' + name + '.c', name == 'subnet' ? fake_subnet : []]

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* A state file, as it is and with a right checksum added. */
+#include <inttypes.h>
+
+#include "policy/fabric/state.h"
+#include "tests/fuzz/published.h"
+
+static const struct state_clock clock_now = { "boot", USEC_PER_DAY, 20000 * USEC_PER_DAY };
+
+static int probe(void *userdata, const struct peer *peer, mtu_code_t size, uint32_t inquiry)
+{
+	return -ENETDOWN;
+}
+
+static void notice(void *userdata, const struct port *port, const struct peer *peer,
+		   const struct moment *moment)
+{
+}
+
+static void listed(void *userdata, const struct peer *peer, bool is_listed)
+{
+}
+
+/* Returns the state as the daemon would write it next, or NULL if @text is refused. */
+static char *restore(const char *text, size_t size)
+{
+	static const struct fabric_ops ops = { probe, notice, listed };
+	_cleanup_(config_deinit) struct config config = { 0 };
+	_cleanup_(fabric_freep) struct fabric *fabric = NULL;
+	struct problem problem;
+	char *saved = NULL;
+
+	FUZZ_CHECK(config_set_policy(&config, policy_new()) == 0);
+	FUZZ_CHECK(fabric_new(&config, &ops, NULL, &fabric) == 0);
+	if (state_restore(fabric, &clock_now, "state", text, size, &problem) < 0) {
+		FUZZ_CHECK(!config.overrides && !fabric->ports && !fabric->frozen);
+		return NULL;
+	}
+	fabric_tick(fabric, clock_now.monotonic_usec);
+	fabric_reconfigure(fabric);
+	check_publishable(&config);
+	FUZZ_CHECK(state_format(fabric, &clock_now, &saved, &size) == 0);
+	return saved;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	_cleanup_free_ char *text = calloc(1, size + 32), *saved = NULL, *again = NULL;
+	uint64_t sum = 0xcbf29ce484222325;
+
+	free(restore(memcpy(text, data, size), size));
+	for (size_t i = 0; i < size; i++)
+		sum = (sum ^ data[i]) * 0x100000001b3;
+	saved = restore(text, size + sprintf(text + size, "end 0x%016" PRIx64 "\n", sum));
+	if (saved) {
+		again = restore(saved, strlen(saved));
+		FUZZ_CHECK(again);
+	}
+	return 0;
+}
