@@ -5,7 +5,7 @@ project(
   version: '0.1.0',
   license: 'GPL-2.0-only OR BSD-2-Clause',
   meson_version: '>= 1.0.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'sysconfdir=/etc'],
 )
 
 cc = meson.get_compiler('c')

@@ -14,11 +14,8 @@ static int done(const struct options *options, const char *text)
 
 int verb_reload(const struct options *options)
 {
-	int r = client_call("Reload", NULL, "");
-
-	if (r == EXIT_FAILURE)
-		complain(r, "The old policy stays in force.");
-	return r ?: done(options, "The policy is in force. " AT_SET_UP_ONLY);
+	return client_call("Reload", NULL, "")
+		       ?: done(options, "The policy is in force. " AT_SET_UP_ONLY);
 }
 
 int verb_freeze(const struct options *options)
@@ -45,16 +42,32 @@ static int append_values(sd_bus_message *call, const struct options *options)
 	return r < 0 ? r : sd_bus_message_close_container(call);
 }
 
-static void show_enforcement(struct json_object *enforcement)
+/* append_values() has ended each argument at its "=". */
+static bool is_taken_back(const struct options *options, int key)
+{
+	struct problem problem;
+
+	for (int i = 1; i < options->count; i++)
+		if (key_find(options->arguments[i], &problem) == key)
+			return !strchr(options->arguments[i], '\0')[1];
+	return false;
+}
+
+static void show_enforcement(const struct options *options, struct json_object *enforcement)
 {
 	bool for_connections = false;
 
 	json_object_object_foreach(enforcement, property, by) {
 		struct problem problem;
 		int key = key_find(property, &problem);
+		const char *name = key < 0 ? property : keys[key].name;
 
-		printf("%s is set. Enforced by %s.\n", key < 0 ? property : keys[key].name,
-		       json_object_get_string(by));
+		if (is_taken_back(options, key))
+			printf("%s is no longer overridden.\n", name);
+		else if (key >= RULE_KEY_COUNT)
+			printf("%s is set.\n", name);
+		else
+			printf("%s is set. Enforced by %s.\n", name, json_object_get_string(by));
 		for_connections |= key <= KEY_MODE;
 	}
 	if (for_connections)
@@ -87,7 +100,7 @@ int verb_set(const struct options *options)
 	if (options->json)
 		output_json(options, enforcement);
 	else
-		show_enforcement(enforcement);
+		show_enforcement(options, enforcement);
 	return EXIT_SUCCESS;
 }
 

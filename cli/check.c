@@ -61,6 +61,8 @@ int verb_check(const struct options *options)
 	_cleanup_(policy_freep) struct policy *policy = NULL;
 	struct problem problem;
 
+	if (options->count && options->policy)
+		return complain(EXIT_USAGE, "\"check\" takes one file.");
 	if (policy_files_load(options->count ? options->arguments[0] : options->policy,
 			      options->root, &policy, &problem) < 0)
 		return complain(EXIT_FAILURE, "%s", problem.text);

@@ -8,11 +8,23 @@
 #include "base/runtime.h"
 #include "cli/cli.h"
 
-#define CALL_TIMEOUT_USEC (60 * USEC_PER_SEC)
+#define PAGE_RETRY_USEC (100 * USEC_PER_MSEC)
+
+uint64_t client_timeout_usec = 60 * USEC_PER_SEC;
+
+/* Left to itself, sd-bus would wait 90 s for a daemon that is stopped. */
+static int shake_hands(sd_bus *bus)
+{
+	int r = sd_bus_start(bus);
+
+	while (r >= 0 && sd_bus_is_ready(bus) == 0)
+		r = sd_bus_process(bus, NULL) ?: sd_bus_wait(bus, client_timeout_usec) ?: -ETIMEDOUT;
+	return r;
+}
 
 static int open_control_socket(sd_bus **ret)
 {
-	_cleanup_(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	_cleanup_(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct sockaddr_un name = { AF_UNIX };
 	int r;
 
@@ -25,7 +37,7 @@ static int open_control_socket(sd_bus **ret)
 		return r;
 	(void)sd_bus_set_fd(*ret, fd, fd);
 	fd = -1;
-	return sd_bus_start(*ret);
+	return shake_hands(*ret);
 }
 
 /* Returns -EACCES if the daemon is there, but only for root. */
@@ -38,8 +50,10 @@ static int open_connection(sd_bus **ret)
 		(void)sd_bus_set_allow_interactive_authorization(connection, isatty(STDIN_FILENO));
 		r = 0;
 	}
+	if (r >= 0)
+		(void)sd_bus_set_method_call_timeout(connection, client_timeout_usec);
 	*ret = connection;
-	return r;
+	return MIN(r, 0);
 }
 
 static int not_running(void)
@@ -84,6 +98,10 @@ int client_refused(const sd_bus_error *error)
 	if (sd_bus_error_has_names(error, SD_BUS_ERROR_ACCESS_DENIED,
 				   SD_BUS_ERROR_INTERACTIVE_AUTHORIZATION_REQUIRED))
 		return complain(EXIT_NOT_PERMITTED, "%s", error->message);
+	if (sd_bus_error_has_name(error, BUS_ERROR_INVALID_POLICY)) {
+		complain(0, "%s", error->message);
+		return complain(EXIT_FAILURE, "The old policy stays in force.");
+	}
 	if (strncmp(error->name, BUS_NAME, strlen(BUS_NAME)) == 0)
 		return complain(EXIT_FAILURE, "%s", error->message);
 	return complain(EXIT_FAILURE, "rdmatuned did not answer: %s", error->message);
@@ -104,9 +122,19 @@ int client_send(sd_bus_message *call, sd_bus_message **reply)
 {
 	_cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
 
-	return sd_bus_call(NULL, call, CALL_TIMEOUT_USEC, &error, reply) < 0
-		       ? client_refused(&error)
-		       : 0;
+	return sd_bus_call(NULL, call, 0, &error, reply) < 0 ? client_refused(&error) : 0;
+}
+
+int client_send_page(sd_bus_message *call, sd_bus_message **reply)
+{
+	_cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+
+	if (sd_bus_call(NULL, call, 0, &error, reply) >= 0)
+		return 0;
+	if (!sd_bus_error_has_name(&error, SD_BUS_ERROR_LIMITS_EXCEEDED))
+		return client_refused(&error);
+	usleep(PAGE_RETRY_USEC);
+	return -EAGAIN;
 }
 
 int client_call(const char *method, sd_bus_message **reply, const char *types, ...)

@@ -9,6 +9,9 @@
 
 #define _cleanup_message_ _cleanup_(sd_bus_message_unrefp)
 
+/* How long each step may take. Change it before the first call. */
+extern uint64_t client_timeout_usec;
+
 /* The one connection: the daemon's own socket for root, and the system bus for others. */
 int client_connect(sd_bus **ret);
 /* Whether the daemon answers. It says nothing. */
@@ -17,6 +20,8 @@ bool client_reaches_daemon(void);
 int client_new_call(const char *method, sd_bus_message **ret);
 /* @reply may be NULL. */
 int client_send(sd_bus_message *call, sd_bus_message **reply);
+/* A long list may use up our share of the daemon's time: then this pauses, and returns -EAGAIN. */
+int client_send_page(sd_bus_message *call, sd_bus_message **reply);
 int client_call(const char *method, sd_bus_message **reply, const char *types, ...);
 /* For a method without arguments that gives a record or a list of records. */
 int client_call_json(const char *method, struct json_object **ret);

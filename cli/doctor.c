@@ -11,6 +11,18 @@
 
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
+struct path {
+	char text[PATH_MAX];
+};
+
+static struct path below(const char *root, const char *path)
+{
+	struct path out = { "" };
+
+	text_append(out.text, sizeof(out.text), "%s%s", root, path);
+	return out;
+}
+
 static bool file_has(const char *path, const char *text)
 {
 	_cleanup_free_ char *bytes = NULL;
@@ -20,39 +32,41 @@ static bool file_has(const char *path, const char *text)
 }
 
 /* An EFI variable is four bytes of attributes, then its value. */
-static bool demands_signatures(void)
+static bool demands_signatures(const char *root)
 {
 	_cleanup_free_ char *bytes = NULL;
 	size_t size;
 
-	return (file_read(SECURE_BOOT, 64, &bytes, &size) == 0 && size == 5 && bytes[4] == 1) ||
-	       file_has("/sys/module/module/parameters/sig_enforce", "Y");
+	return (file_read(below(root, SECURE_BOOT).text, 64, &bytes, &size) == 0 && size == 5 &&
+		bytes[4] == 1) ||
+	       file_has(below(root, "/sys/module/module/parameters/sig_enforce").text, "Y");
 }
 
-static bool has_dkms_source(void)
+static bool has_dkms_source(const char *root)
 {
 	glob_t found;
-	bool any = glob("/usr/src/rdmatune-*/dkms.conf", 0, NULL, &found) == 0;
+	bool any = glob(below(root, "/usr/src/rdmatune-*/dkms.conf").text, 0, NULL, &found) == 0;
 
 	globfree(&found);
 	return any;
 }
 
-static void find_module(struct writer *w, enum severity severity)
+static void find_module(struct writer *w, const char *root, enum severity severity)
 {
 	struct sentence text = { "The kernel hook " }, remedy = { "" };
 	char dependencies[PATH_MAX];
 	struct utsname kernel;
 	const char *id;
 
-	if (access("/sys/module/rdmatune", F_OK) == 0 || uname(&kernel) < 0)
+	if (access(below(root, "/sys/module/rdmatune").text, F_OK) == 0 || uname(&kernel) < 0)
 		return;
-	snprintf(dependencies, sizeof(dependencies), "/lib/modules/%s/modules.dep", kernel.release);
+	snprintf(dependencies, sizeof(dependencies), "%s/lib/modules/%s/modules.dep", root,
+		 kernel.release);
 	if (file_has(dependencies, "/rdmatune.ko")) {
 		id = "module-not-loaded";
 		say(&text, "module is built, but not loaded.");
 		say(&remedy, "modprobe rdmatune");
-	} else if (has_dkms_source()) {
+	} else if (has_dkms_source(root)) {
 		id = "module-not-built";
 		say(&text, "module is not built for this kernel, %s.", kernel.release);
 		say(&remedy,
@@ -66,14 +80,14 @@ static void find_module(struct writer *w, enum severity severity)
 	}
 	say(&text, " Without it, RoCE connections are tuned only under \"rdmatunectl run\".");
 	finding_write(w, severity, id, text.text, remedy.text);
-	if (demands_signatures())
+	if (demands_signatures(root))
 		finding_write(
 			w, severity, "secure-boot",
 			"Secure Boot or sig_enforce is on, so the module loads only if its signing key is enrolled.",
 			"mokutil --import /var/lib/dkms/mok.pub  # then reboot, and confirm at the console");
 }
 
-static void find_without_daemon(struct writer *w)
+static void find_without_daemon(struct writer *w, const char *root)
 {
 	_cleanup_(policy_freep) struct policy *policy = NULL;
 	struct problem problem;
@@ -81,7 +95,7 @@ static void find_without_daemon(struct writer *w)
 	finding_write(w, SEVERITY_PROBLEM, "not-running",
 		      "rdmatuned is not running, or cannot be reached by this user.",
 		      "systemctl start rdmatuned");
-	if (policy_files_load(NULL, "", &policy, &problem) < 0)
+	if (policy_files_load(NULL, root, &policy, &problem) < 0)
 		finding_write(w, SEVERITY_PROBLEM, "policy-refused", problem.text,
 			      "rdmatunectl check  # after mending that line");
 }
@@ -120,8 +134,8 @@ int verb_doctor(const struct options *options)
 	findings = findings ?: json_object_new_array();
 	w = json_writer_init(&writer, findings);
 	if (!running)
-		find_without_daemon(w);
-	find_module(w,
+		find_without_daemon(w, options->root);
+	find_module(w, options->root,
 		    any_is(findings, "id", "rule-not-enforced") ? SEVERITY_PROBLEM : SEVERITY_NOTE);
 
 	if (options->json)

@@ -98,11 +98,13 @@ static void show_outcomes(struct json_object *e)
 			say(&budget, "gives up after %s to %s", format_usec(shortest_usec).text,
 			    format_usec(json_number(item, "budget_longest_usec")).text);
 		}
-		output_field(json_text(item, "program"),
-			     "asking for timeout %s and %s retries, it gets %s and %s",
-			     json_text(item, "asked_timeout"), json_text(item, "asked_retry_count"),
-			     json_text(item, "timeout"), json_text(item, "retry_count"));
-		output_field("", "%s; a lost packet stalls it for %s", budget.text,
+		output_field(
+			"Example",
+			"a program on %s that asks for timeout %s and %s retries gets %s and %s,",
+			json_text(item, "program"), json_text(item, "asked_timeout"),
+			json_text(item, "asked_retry_count"), json_text(item, "timeout"),
+			json_text(item, "retry_count"));
+		output_field("", "and %s; a lost packet stalls it for %s", budget.text,
 			     format_usec(json_number(item, "stall_usec")).text);
 	}
 	output_field("Connect", "a silent peer fails after %s: %s tries, waiting %s",

@@ -15,10 +15,10 @@ void history_show_verdict(struct json_object *record)
 	FOREACH_ITEM(lesson, record, "learned") {
 		uint64_t usec = json_number(lesson, "holds_usec");
 
-		output_field(
-			label, "%s %s, held %s%s", json_text(lesson, "key"),
-			json_text(lesson, "value"), usec == NUMBER_NONE ? "while frozen" : "for ",
-			usec == NUMBER_NONE ? "" : format_usec(usec - usec % USEC_PER_SEC).text);
+		output_field(label, "%s %s, held %s%s", json_text(lesson, "key"),
+			     json_text(lesson, "value"),
+			     usec == NUMBER_NONE ? "while frozen" : "for ",
+			     usec == NUMBER_NONE ? "" : output_span(usec).text);
 		label = "";
 	}
 }

@@ -2,6 +2,7 @@
 /* ports, peers and connections. */
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/client.h"
 #include "cli/history.h"
 
@@ -117,7 +118,7 @@ static int request_peers(const struct options *options, uint64_t cursor, sd_bus_
 		r = sd_bus_message_close_container(call);
 	if (r >= 0)
 		r = sd_bus_message_append(call, "t", cursor);
-	return r < 0 ? client_fail(r) : client_send(call, reply);
+	return r < 0 ? client_fail(r) : client_send_page(call, reply);
 }
 
 static int add_page_of_peers(struct listing *listing, uint64_t *cursor)
@@ -153,45 +154,65 @@ static int list_pages(const struct options *options, const char *const *headings
 	listing_open(&listing, options, headings);
 	do
 		r = add_page(&listing, &cursor);
-	while (!r && cursor);
-	if (r)
+	while (r == -EAGAIN || (!r && cursor));
+	if (r) {
 		scols_unref_table(listing.table);
-	else
-		listing_close(&listing, nothing);
-	return r;
+		return r;
+	}
+	listing_tidy(&listing);
+	listing_close(&listing, nothing);
+	return EXIT_SUCCESS;
 }
 
 int verb_peers(const struct options *options)
 {
 	static const char *const headings[] = { "PEER",	   "IPOIB", "PORT",	   "RULE",
 						"VERDICT", "MTU",   "CONNECTIONS", NULL };
+	bool filtered = options->count || options->device || options->rule || options->verdict;
 
 	return list_pages(options, headings, add_page_of_peers,
-			  "No peers. They appear with their first connection.");
+			  filtered ? "No peer matches."
+				   : "No peers. They appear with their first connection.");
 }
 
-/* "14->19" where a hook changed it. */
+/* The two timers come as the hardware encodes them. */
+static struct short_text qp_value(const char *name, uint64_t value)
+{
+	if (value == NUMBER_NONE)
+		return (struct short_text){ "" };
+	if (strcmp(name, "timeout") == 0)
+		return value ? format_usec(exponent_usec(MIN(value, EXPONENT_MAX)))
+			     : (struct short_text){ "never" };
+	return strcmp(name, "rnr_timer") == 0 ? format_usec(rnr_code_usec(MIN(value, EXPONENT_MAX)))
+					      : output_number(value);
+}
+
+/* "7->6" where a hook changed it. */
 static struct short_text change_of(struct json_object *connection, const char *name)
 {
+	uint64_t asked, applied = json_number(connection, name);
+	struct short_text out = { "" };
 	char asked_name[32];
-	struct short_text out;
-	const char *asked, *applied = json_text(connection, name);
 
 	snprintf(asked_name, sizeof(asked_name), "asked_%s", name);
-	asked = json_text(connection, asked_name);
-	if (strcmp(asked, applied) == 0)
-		asked = "";
-	snprintf(out.text, sizeof(out.text), "%s%s%s", asked, *asked ? "->" : "", applied);
+	asked = json_number(connection, asked_name);
+	if (asked != applied && asked != NUMBER_NONE)
+		text_append(out.text, sizeof(out.text), "%s->", qp_value(name, asked).text);
+	text_append(out.text, sizeof(out.text), "%s", qp_value(name, applied).text);
 	return out;
 }
 
 static int add_page_of_connections(struct listing *listing, uint64_t *cursor)
 {
-	_cleanup_message_ sd_bus_message *reply = NULL;
+	_cleanup_message_ sd_bus_message *call = NULL, *reply = NULL;
 	_cleanup_json_ struct json_object *page = NULL;
 	struct json_object *c;
-	int r = client_call("ListConnections", &reply, "bt", (int)listing->options->all, *cursor);
+	int r = client_new_call("ListConnections", &call);
 
+	if (r)
+		return r;
+	r = sd_bus_message_append(call, "bt", (int)listing->options->all, *cursor);
+	r = r < 0 ? client_fail(r) : client_send_page(call, &reply);
 	if (r)
 		return r;
 	page = json_from_message(reply);

@@ -52,7 +52,7 @@ static const struct verb {
 	{ "explain", verb_explain, 1, 1, OPTION_DEVICE | OPTION_POLICY | OPTION_SERVICE,
 	  "PEER[:SERVICE]", "Show a peer's values, verdict and history" },
 	{ "monitor", verb_monitor, 0, 0, 0, "", "Follow events as they happen" },
-	{ "doctor", verb_doctor, 0, 0, 0, "", "Find what keeps the policy from the QPs" },
+	{ "doctor", verb_doctor, 0, 0, OPTION_ROOT, "", "Find what keeps the policy from the QPs" },
 	{ "metrics", verb_metrics, 0, 0, 0, "", "Print metrics for Prometheus" },
 	{ "check", verb_check, 0, 1, OPTION_ROOT | OPTION_POLICY, "[FILE]",
 	  "Check the policy; needs no daemon" },
@@ -95,7 +95,7 @@ static int show_help(void)
 	     "  --verdict=VERDICT            peers: only those with this verdict\n"
 	     "  --rule=NAME                  peers: only this rule's; run: export it for NCCL and UCX\n"
 	     "  --all                        connections: also those that have just ended\n"
-	     "  --root=DIRECTORY             check: look for the policy below this directory\n"
+	     "  --root=DIRECTORY             check, doctor: look for files below this directory\n"
 	     "  --version, -h, --help\n\nSee rdmatunectl(1) and rdmatune-policy(5).");
 	return EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-rdmatunectl = executable(
-  'rdmatunectl',
+cli_deps = [policy_dep, libjsonc, libsmartcols, libsystemd]
+libcli = static_library(
+  'cli',
   files(
     'change.c',
     'check.c',
@@ -13,12 +14,20 @@ rdmatunectl = executable(
     'main.c',
     'monitor.c',
     'output.c',
-    'run.c',
     'status.c',
   ),
   bus_values_source,
   policy_files_source,
+  dependencies: cli_deps,
+)
+cli_dep = declare_dependency(link_with: libcli, dependencies: cli_deps)
+
+# The tests build this file again, to find the preload hook in the build directory.
+cli_run_source = files('run.c')
+rdmatunectl = executable(
+  'rdmatunectl',
+  cli_run_source,
   c_args: '-DPKGLIBDIR="@0@"'.format(pkglibdir),
-  dependencies: [policy_dep, libjsonc, libsmartcols, libsystemd],
+  dependencies: cli_dep,
   install: true,
 )

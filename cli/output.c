@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #define LABEL_WIDTH 14
 
@@ -31,7 +32,9 @@ void output_page(const struct options *options)
 
 int output_close(int status)
 {
-	if (fclose(stdout) != 0 && !status)
+	bool failed = ferror(stdout);
+
+	if ((fclose(stdout) != 0 || failed) && !status)
 		status = complain(EXIT_FAILURE, "Cannot write the output: %s", strerror(errno));
 	if (pager)
 		pclose(pager);
@@ -52,15 +55,54 @@ void output_json(const struct options *options, struct json_object *value)
 	puts(json_string(options, value));
 }
 
+/* How much of @text goes on a line of @width: whole words, and at least one. */
+static size_t line_length(const char *text, size_t width)
+{
+	size_t length = 0;
+
+	for (size_t i = 1; text[0] && text[length] && (i <= width || !length); i++)
+		if (!text[i] || text[i] == ' ')
+			length = i;
+	return length;
+}
+
 void output_field(const char *label, const char *format, ...)
 {
+	struct winsize terminal = { 0 };
+	char text[2048];
 	va_list arguments;
+	const char *rest = text;
+	size_t width;
 
-	printf("%*s%c ", LABEL_WIDTH, label, *label ? ':' : ' ');
 	va_start(arguments, format);
-	vprintf(format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	putchar('\n');
+	(void)ioctl(pager ? STDERR_FILENO : STDOUT_FILENO, TIOCGWINSZ, &terminal);
+	width = terminal.ws_col > 3 * LABEL_WIDTH ? terminal.ws_col - LABEL_WIDTH - 2U
+						  : sizeof(text);
+	do {
+		int length = line_length(rest, width);
+
+		printf("%*s%c %.*s\n", LABEL_WIDTH, label, *label ? ':' : ' ', length, rest);
+		rest += length + strspn(rest + length, " ");
+		label = "";
+	} while (*rest);
+}
+
+struct short_text output_span(uint64_t usec)
+{
+	unsigned int seconds = (usec + USEC_PER_SEC / 2) / USEC_PER_SEC,
+		     minutes = (seconds + 30) / 60;
+	struct short_text out;
+
+	if (seconds < 120)
+		snprintf(out.text, sizeof(out.text), "%us", seconds);
+	else if (minutes < 60)
+		snprintf(out.text, sizeof(out.text), "%umin", minutes);
+	else
+		snprintf(out.text, sizeof(out.text), minutes % 60 ? "%uh %umin" : "%uh",
+			 minutes / 60, minutes % 60);
+	return out;
 }
 
 static const char *verdict_colour(const char *verdict)
@@ -116,9 +158,30 @@ void listing_add_row(struct listing *listing, const char *const *cells)
 {
 	struct libscols_line *line = scols_table_new_line(listing->table, NULL);
 
-	for (size_t i = 0; line && i < scols_table_get_ncols(listing->table); i++)
+	for (size_t i = 0; line && i < scols_table_get_ncols(listing->table); i++) {
 		scols_line_set_data(line, i, cells[i][0] ? cells[i] : "-");
+		listing->filled |= (cells[i][0] != '\0') << i;
+	}
 	listing->count++;
+}
+
+static int compare_cells(struct libscols_cell *a, struct libscols_cell *b, void *userdata)
+{
+	return strverscmp(scols_cell_get_data(a), scols_cell_get_data(b));
+}
+
+/* Without the headings, only their places tell the columns apart, so then none is left out. */
+void listing_tidy(struct listing *listing)
+{
+	struct libscols_table *table = listing->table;
+
+	if (!table)
+		return;
+	for (size_t i = 0; i < scols_table_get_ncols(table) && !listing->options->no_legend; i++)
+		if (!(listing->filled & 1U << i))
+			scols_column_set_flags(scols_table_get_column(table, i), SCOLS_FL_HIDDEN);
+	scols_column_set_cmpfunc(scols_table_get_column(table, 0), compare_cells, NULL);
+	scols_sort_table(table, scols_table_get_column(table, 0));
 }
 
 void listing_close(struct listing *listing, const char *nothing)

@@ -20,6 +20,8 @@ void output_json(const struct options *options, struct json_object *value);
 void output_field(const char *label, const char *format, ...) _printf_(2, 3);
 /* The verdict, in its colour. */
 struct short_text output_verdict(const char *verdict);
+/* How long something has left, rounded: "3h 59min". */
+struct short_text output_span(uint64_t usec);
 /* "-" for NUMBER_NONE. */
 struct short_text output_number(uint64_t number);
 
@@ -28,6 +30,7 @@ struct listing {
 	const struct options *options;
 	struct libscols_table *table;
 	size_t count;
+	uint32_t filled; /* a mask of the columns that hold anything */
 };
 
 /* @headings ends with NULL. */
@@ -36,5 +39,7 @@ void listing_open(struct listing *listing, const struct options *options,
 void listing_add_json(struct listing *listing, struct json_object *record);
 /* One cell for each heading; an empty one shows as "-". */
 void listing_add_row(struct listing *listing, const char *const *cells);
+/* Sorts a table by its first column, and leaves out the empty ones. */
+void listing_tidy(struct listing *listing);
 /* @nothing is said in place of an empty table, if it is not NULL. */
 void listing_close(struct listing *listing, const char *nothing);

@@ -7,6 +7,7 @@
 #include "policy/settings.h"
 
 #define PRELOAD_PATH PKGLIBDIR "/librdmatune-preload.so"
+#define DAEMON_PATIENCE_USEC (2 * USEC_PER_SEC)
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
@@ -35,6 +36,9 @@ static int get_tuning(const char *rule, struct tuning *ret)
 	const char *path = "";
 	int r;
 
+	client_timeout_usec = DAEMON_PATIENCE_USEC;
+	if (!client_reaches_daemon())
+		return EXIT_NOT_RUNNING;
 	r = client_call("GetObject", &reply, "s", rule)
 		    ?: get_value(BUS_PATH, BUS_MANAGER, KEY_MODE, &mode);
 	if (r)
@@ -121,8 +125,10 @@ int verb_run(const struct options *options)
 	int r = options->rule ? get_tuning(options->rule, &tuning) : 0;
 
 	if (r == EXIT_NOT_RUNNING)
-		complain(r, "Running the command without the variables of rule \"%s\".",
-			 options->rule);
+		complain(
+			r,
+			"rdmatuned does not answer; running the command without the variables of rule \"%s\".",
+			options->rule);
 	else if (r)
 		return r;
 	export_tuning(&tuning);

@@ -24,7 +24,7 @@ static void show_policy(struct json_object *status)
 		output_field(label, "%s %s=%s%s%s", json_text(item, "target"),
 			     json_text(item, "key"), json_text(item, "value"),
 			     usec == NUMBER_NONE ? "" : ", expires in ",
-			     usec == NUMBER_NONE ? "" : format_usec(usec).text);
+			     usec == NUMBER_NONE ? "" : output_span(usec).text);
 		label = "";
 	}
 	if (*json_text(status, "not_enforced"))

@@ -6,7 +6,10 @@
 #include "daemon/loop.h"
 #include "dbus/bus.h"
 
-#define CALLS_PER_SECOND 2000 /* for each client of the system bus */
+/* Each client of the system bus may take this much of our time in a second: 2000 calls at most. */
+#define CLIENT_SHARE_USEC (250 * USEC_PER_MSEC)
+#define CALL_COST_MIN_USEC 125
+
 #define ASKING_POLKIT_MAX 64
 #define WAITING_MAX 1024
 #define POLKIT_TIMEOUT_USEC (5 * USEC_PER_MINUTE) /* someone may be typing a password */
@@ -168,44 +171,71 @@ static bool within_rate(struct bus *bus, sd_bus_message *message)
 				  BUS_RATE_BUCKETS];
 
 	limit->interval_usec = USEC_PER_SEC;
-	limit->burst = CALLS_PER_SECOND;
-	return ratelimit_admit(limit, now_usec());
+	limit->burst = CLIENT_SHARE_USEC;
+	if (!ratelimit_admit(limit, now_usec()))
+		return false;
+	bus->paying = limit;
+	bus->paying_since_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID);
+	return true;
+}
+
+/* sd-bus dispatches one message in a turn of the loop, so this comes right after the call. */
+int bus_charge_caller(sd_event_source *source, void *userdata)
+{
+	struct bus *bus = userdata;
+	uint64_t cost_usec;
+
+	if (!bus->paying)
+		return 0;
+	cost_usec = clock_usec(CLOCK_THREAD_CPUTIME_ID) - bus->paying_since_usec;
+	TAKE_PTR(bus->paying)->used += MAX(cost_usec, CALL_COST_MIN_USEC);
+	return 0;
+}
+
+/* The socket's mode has done the checking. */
+static bool pass_control_call(struct bus_link *link, sd_bus_message *message)
+{
+	struct ucred peer;
+
+	if (getsockopt(sd_bus_get_fd(link->connection), SOL_SOCKET, SO_PEERCRED, &peer,
+		       &(socklen_t){ sizeof(peer) }) == 0)
+		admit(link->bus, message, peer.uid, peer.pid);
+	return true;
+}
+
+static bool pass_system_call(struct bus *bus, sd_bus_message *message)
+{
+	struct authorization *a;
+
+	DL_SEARCH_SCALAR(bus->authorizations, a, request, message);
+	if (a && a->granted) {
+		admit(bus, message, a->uid, a->pid);
+		authorization_free(a);
+		return true;
+	}
+	if (!within_rate(bus, message))
+		(void)sd_bus_reply_method_errorf(message, SD_BUS_ERROR_LIMITS_EXCEEDED,
+						 "Too many calls; try again in a second.");
+	else if (is_write(message))
+		(void)hold(bus, message);
+	else
+		return true;
+	return false;
 }
 
 /* Returns 1 to keep a message from being dispatched. */
 static int filter(sd_bus_message *message, void *userdata, sd_bus_error *error)
 {
 	struct bus_link *link = userdata;
-	struct bus *bus = link->bus;
-	struct authorization *a;
-	struct ucred peer;
 
-	bus->admitted = NULL;
+	link->bus->admitted = NULL;
 	if (!sd_bus_message_is_method_call(message, NULL, NULL))
 		return 0;
-	manager_catch_up(bus->manager);
-	/* The control socket's mode has done the checking. */
-	if (!link->system) {
-		if (getsockopt(sd_bus_get_fd(link->connection), SOL_SOCKET, SO_PEERCRED, &peer,
-			       &(socklen_t){ sizeof(peer) }) == 0)
-			admit(bus, message, peer.uid, peer.pid);
-		return 0;
-	}
-
-	DL_SEARCH_SCALAR(bus->authorizations, a, request, message);
-	if (a && a->granted) {
-		admit(bus, message, a->uid, a->pid);
-		authorization_free(a);
-		return 0;
-	}
-	if (!within_rate(bus, message))
-		(void)sd_bus_reply_method_errorf(message, SD_BUS_ERROR_LIMITS_EXCEEDED,
-						 "More than %d calls a second.", CALLS_PER_SECOND);
-	else if (is_write(message))
-		(void)hold(bus, message);
-	else
-		return 0;
-	return 1;
+	if (!(link->system ? pass_system_call(link->bus, message)
+			   : pass_control_call(link, message)))
+		return 1;
+	manager_catch_up(link->bus->manager);
+	return 0;
 }
 
 int bus_add_access_filter(struct bus_link *link)

@@ -167,6 +167,7 @@ int bus_new(struct manager *manager, void (*ready)(void), struct bus **ret)
 	bus->manager = manager;
 	bus->ready = ready;
 	r = open_control_socket(bus);
+	r = r ?: sd_event_source_set_prepare(bus->listener, bus_charge_caller);
 	r = r ?: timer_new(manager->event, &bus->retry_timer, join_system_bus, bus);
 	r = r ?: timer_new(manager->event, &bus->ready_timer, on_ready_timer, bus);
 	if (r < 0)

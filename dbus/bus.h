@@ -26,7 +26,9 @@ struct bus {
 
 	/* access.c */
 	struct authorization *authorizations;
-	struct ratelimit call_limits[BUS_RATE_BUCKETS];
+	struct ratelimit call_limits[BUS_RATE_BUCKETS]; /* of CPU time, in microseconds */
+	struct ratelimit *paying;			/* for the call that is being dispatched */
+	uint64_t paying_since_usec;
 	const sd_bus_message *admitted; /* the write that is being dispatched */
 	char caller[128];
 
@@ -53,6 +55,8 @@ int bus_add_log_control(struct bus_link *link);
 /* access.c: who sent this write, or NULL with @error set if it was not admitted. */
 const char *bus_caller(struct bus *bus, sd_bus_message *message, sd_bus_error *error);
 void bus_drop_authorizations(struct bus *bus);
+/* To be called before each turn of the loop. */
+int bus_charge_caller(sd_event_source *source, void *bus);
 
 /* objects.c: malloc'ed paths, or NULL. */
 char *bus_rule_path(const char *name);

@@ -20,4 +20,7 @@ bus_dep = declare_dependency(link_with: libbus, dependencies: daemon_dep)
 
 datadir = get_option('datadir')
 install_data('io.rdmatune.Daemon1.conf', install_dir: datadir / 'dbus-1/system.d')
+foreach name : ['Manager', 'Peer', 'Port', 'Rule']
+  install_data('io.rdmatune.Daemon1.' + name + '.xml', install_dir: datadir / 'dbus-1/interfaces')
+endforeach
 install_data('io.rdmatune.policy', install_dir: datadir / 'polkit-1/actions')

@@ -22,7 +22,7 @@ preload_sources = files(
   'preload/verbs.c',
 )
 preload_exports = meson.current_source_dir() / 'preload/exports.map'
-shared_library(
+preload_library = shared_library(
   'rdmatune-preload',
   preload_sources,
   'preload/real.c',

@@ -261,6 +261,18 @@ static int check_peers_of(const struct config *config, const struct rule *rule,
 	return 0;
 }
 
+/* The rules, which all inherit from the defaults. */
+static int check_heirs(const struct config *config, struct problem *problem)
+{
+	const struct policy *policy = config->policy;
+	struct problem inner;
+
+	for (size_t i = 1; i < policy->rule_count; i++)
+		if (check_rule(config, policy->rules[i], NULL, &inner) < 0)
+			return problem_set(problem, NOWHERE, "for rule \"%s\": %s", policy->rules[i]->name, inner.text);
+	return 0;
+}
+
 static int check_override(const struct config *config, const struct override *override,
 			  uint32_t changed, struct problem *problem)
 {
@@ -287,9 +299,7 @@ static int check_override(const struct config *config, const struct override *ov
 	/* A conflict that a reload or an expiry left must not stand in the way of mode=observe. */
 	if (!(changed & RULE_KEYS))
 		return r;
-	for (size_t i = 0; r == 0 && i < policy->rule_count; i++)
-		r = check_rule(config, policy->rules[i], NULL, problem);
-	return r ?: check_peers_of(config, rule, problem);
+	return r ?: check_rule(config, rule, NULL, problem) ?: check_heirs(config, problem) ?: check_peers_of(config, rule, problem);
 }
 
 static int check_changes(const struct config *config, const struct target *target,

@@ -210,24 +210,56 @@ static int refuse_encoding(struct builder *b, const yaml_parser_t *parser, const
 			   parser->problem);
 }
 
-static int refuse_syntax(struct builder *b, const yaml_parser_t *parser, const char *bytes)
+static const char *line_start(const char *bytes, const char *end, size_t line)
+{
+	for (const char *newline; line && (newline = memchr(bytes, '\n', end - bytes)); line--)
+		bytes = newline + 1;
+	return line ? end : bytes;
+}
+
+/* libyaml says what it expected. What people got wrong shows in that line or the one before. */
+static const char *syntax_remedy(const char *bytes, const char *end, size_t line)
+{
+	static const struct {
+		const char *sign, *remedy;
+		bool in_line_before;
+	} slips[] = {
+		{ "\t", "YAML is indented with spaces, not tabs" },
+		{ "\u00a0", "there is a no-break space in or above this line; use plain spaces",
+		  true },
+		{ "```", "remove the Markdown fence" },
+		{ "{%", "this is a template; render it first" },
+		{ "::", "check the brackets and indentation, and put IPv6 addresses in quotes" },
+	};
+	const char *before = line_start(bytes, end, line - !!line),
+		   *start = line_start(before, end, !!line);
+
+	end = line_start(start, end, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(slips); i++) {
+		const char *from = slips[i].in_line_before ? before : start;
+
+		if (memmem(from, end - from, slips[i].sign, strlen(slips[i].sign)))
+			return slips[i].remedy;
+	}
+	return "check the indentation, brackets and quotes";
+}
+
+static int refuse_syntax(struct builder *b, const yaml_parser_t *parser, const char *bytes,
+			 size_t size)
 {
 	struct place place = { b->place.file, parser->problem_mark.line + 1,
 			       parser->problem_mark.column + 1 };
-	const char *remedy = "check the indentation, brackets and quotes";
 	char context[128] = "";
 
 	if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
 		return problem_out_of_memory(b->problem);
 	if (parser->error == YAML_READER_ERROR)
 		return refuse_encoding(b, parser, bytes);
-	if (strstr(parser->problem, "tab") ||
-	    (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t'))
-		remedy = "YAML is indented with spaces, not tabs";
-	if (parser->context)
+	if (parser->context && parser->context_mark.line != parser->problem_mark.line)
 		snprintf(context, sizeof(context), " %s from line %zu", parser->context,
 			 parser->context_mark.line + 1);
-	return problem_set(b->problem, place, "%s%s; %s", parser->problem, context, remedy);
+	return problem_set(b->problem, place, "%s%s; %s", parser->problem, context,
+			   syntax_remedy(bytes, bytes + size, parser->problem_mark.line));
 }
 
 int document_parse(struct document *document, const char *bytes, size_t size,
@@ -244,7 +276,7 @@ int document_parse(struct document *document, const char *bytes, size_t size,
 	yaml_parser_set_input_string(&parser, (const unsigned char *)bytes, size);
 	while (r == 0) {
 		r = yaml_parser_parse(&parser, &event) ? take_event(&b, &event)
-						       : refuse_syntax(&b, &parser, bytes);
+						       : refuse_syntax(&b, &parser, bytes, size);
 		yaml_event_delete(&event);
 	}
 	yaml_parser_delete(&parser);

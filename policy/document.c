@@ -56,6 +56,13 @@ static int refuse_key(const struct fields *f, const struct node *key)
 	struct short_text advice;
 	char what[64];
 
+	if (f->document->advise && f->document->advise(name, &advice))
+		return problem_set(f->problem, place, "\"%.80s\" does not belong in %s; %s", name,
+				   f->what, advice.text);
+	if (key->kind == NODE_MAPPING)
+		return problem_set(
+			f->problem, place,
+			"a mapping where a key should be; is a {{ variable }} left over?");
 	if (strchr(name, ':'))
 		return problem_set(f->problem, place,
 				   "\"%.80s\" is read as one word; put a space after the colon",
@@ -64,9 +71,7 @@ static int refuse_key(const struct fields *f, const struct node *key)
 		return problem_set(
 			f->problem, place,
 			"there is a no-break space in or before this key; use plain spaces");
-	if (f->document->advise && f->document->advise(name, &advice))
-		return problem_set(f->problem, place, "\"%s\" does not belong in %s; %s", name,
-				   f->what, advice.text);
+
 	snprintf(what, sizeof(what), "key in %s:", f->what);
 	return problem_unknown(f->problem, place, what, name, f->names, f->count);
 }

@@ -351,12 +351,19 @@ static int load_root(struct loader *l)
 	return r ?: load_drivers(l, values[DRIVERS]);
 }
 
-/* A slip in the indentation puts a good key in the wrong mapping. */
+/* A slip in the indentation puts a good key in the wrong mapping; one in the brackets makes a key
+ * of a value. */
 static bool advise(const char *name, struct short_text *ret)
 {
 	const size_t size = sizeof(ret->text);
+	struct table_key peers;
+	struct problem ignored;
+	uint64_t number;
 
 	*ret = (struct short_text){ "" };
+	if (parse_number(name, &number) == 0 ||
+	    address_parse_peers(name, &peers, NOWHERE, &ignored) == 0)
+		text_append(ret->text, size, "write several values as a list, [A, B]");
 	if (text_find_word(match_names, MATCH_COUNT, name) >= 0)
 		text_append(ret->text, size, "put it under a rule's \"match\"");
 	for (int key = 0; key < KEY_COUNT && !ret->text[0]; key++) {

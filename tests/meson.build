@@ -68,9 +68,22 @@ foreach name, sources : {'infiniband': fake_subnet, 'paths': path_message}
   )
 endforeach
 
-benchmark('lookup', executable('bench-lookup', 'bench/bench-lookup.c', dependencies: policy_dep))
-
 subdir('fuzz')
+subdir('service')
+
+benchmark(
+  'scale',
+  python,
+  args: files('bench/scale.py'),
+  depends: [
+    service_programs,
+    executable('bench-engine', 'bench/bench-engine.c', dependencies: policy_dep),
+    executable('bench-lookup', 'bench/bench-lookup.c', dependencies: policy_dep),
+  ],
+  env: service_env,
+  timeout: 1800,
+)
+
 subdir('lab/programs')
 subdir('lab/ibsim')
 subdir('docs')

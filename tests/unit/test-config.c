@@ -87,7 +87,7 @@ static void test_a_refused_change_leaves_no_trace(void **state)
 
 	assert_int_equal(config_override(&config, &peer, &changes, USEC_NEVER, &problem), -EINVAL);
 	assert_int_equal(set("defaults", KEY_FAIL_WITHIN, 2 * USEC_PER_SEC), -EINVAL);
-	assert_non_null(strstr(problem.text, "cannot hold beside survive 8s (a:3)"));
+	assert_non_null(strstr(problem.text, "for rule \"r\": fail_within 2s cannot hold beside survive 8s (a:3)"));
 	assert_int_equal(set("r", KEY_MODE, MODE_OBSERVE), -EINVAL);
 	assert_string_equal(problem.text, "mode holds for the whole host; set it on \"defaults\"");
 	assert_int_equal(set("x", KEY_MTU, 256), -EINVAL);

@@ -123,6 +123,8 @@ static void test_a_key_at_the_wrong_depth_is_told_its_place(void **state)
 		  "a:2:13: \"peers\" does not belong in a rule; put it under a rule's \"match\"" },
 		{ RULE("name: r, match: {service: 1, mtu: 256}"),
 		  "a:2:33: \"mtu\" does not belong in match; put it directly in a rule or under \"defaults\"" },
+		{ RULE("name: r, match: {peers: 10.0.0.1, fd00::1}"),
+		  "a:2:38: \"fd00::1\" does not belong in match; write several values as a list, [A, B]" },
 		{ "survive: 8s",
 		  "a:1:1: \"survive\" does not belong in a policy; put it directly in a rule or under \"defaults\"" },
 		{ "defaults: {survive_max: 8s}",

@@ -1,0 +1,233 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""The daemon's speed and size, on a fake kernel, as one table. Arguments pick the parts to run."""
+
+import os
+import random
+import re
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from jeepney.io.blocking import DBusConnectionBase, prep_socket
+from jeepney.wrappers import unwrap_msg
+from rig import BUILD, NOBODY, PROPERTIES, Client, Rig
+
+SMALL, LARGE = 10, 100_000
+RULES = {SMALL: 10, LARGE: 10_000}
+ROUNDS = 5
+IDLE_SECONDS = 10
+PEER = "10.0.0.1"
+
+NOTES = f"""
+Times are medians of {ROUNDS}. A large daemon has {LARGE:,} peers and {RULES[LARGE]:,} rules, and a
+small one {SMALL} of each. In the second table each peer also has an open connection. A verb is
+timed from start to exit, as root on the socket and as an ordinary user on the bus; a method until
+its reply arrives. "Hold" is the CPU time of the large daemon's longest turn of the event loop.
+Resident sizes are the real rdmatuned with all its libraries on a host with no RDMA device, plus
+what the peers add on the fake kernel. They and the idle time leave out verbs providers, trace
+buffers and the polling of counters, which need a device."""
+
+
+def row(work: str, figure: float, unit: str, target: float = 0, at_least: bool = False) -> None:
+    met = figure >= target if at_least else figure <= target
+    goal = f"{'>=' if at_least else '<='} {target:<5g} {'met' if met else 'MISSED'}"
+    print(f"{work:<62}{figure:>9.3g} {unit:<5} {goal if target else ''}".rstrip(), flush=True)
+
+
+def milliseconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    return (time.perf_counter() - start) * 1000
+
+
+def policy(rules: int) -> str:
+    """Both YAML styles and address families, in no order, with a mix of keys."""
+    draw = random.Random(rules)
+    values = ["survive: {}s\n    adapt: {{survive_max: 2min}}", "mtu: 2048\n    ack_timeout: {}ms",
+              "fail_within: {}s\n    connect: {{timeout: 2s}}", "survive: 1s\n    fail_within: {}s"]
+    text = ["rules:"]
+    for i, n in enumerate(draw.sample(range(1 << 20), rules)):
+        peers = (f"10.{n >> 12}.{n >> 4 & 255}.{n % 16 * 16}/28" if i % 2
+                 else f'["fd00::{n >> 12:x}:{n % 4096:x}0/124", "fd01:{n >> 8:x}:{n % 256}::/48"]')
+        text += [f"  - name: rule-{i}", "    match:", f"      peers: {peers}",
+                 *["      service: 4420"] * (i % 5 == 0),
+                 "    " + draw.choice(values).format(draw.randint(5, 60))]
+    return "\n".join(text) + "\n"
+
+
+@contextmanager
+def daemon(rules: int, peers: int, story: str) -> Iterator[Rig]:
+    with Rig("/dev/shm") as rig:  # in memory, as /run is
+        rig.policy.write_text(policy(rules))
+        rig.start_bus()
+        rig.start()
+        rig.connect(PEER, story)
+        rig.kernel("crowd", peers - 1, story)
+        yield rig
+
+
+def verb(rig: Rig, words: str, user: int | None = None) -> float:
+    command = [str(rig.rdmatunectl()), *words.replace("POLICY", str(rig.policy)).split()]
+    start = time.perf_counter()
+    done = subprocess.run(command, env=rig.environment, stdout=subprocess.DEVNULL, user=user)
+    assert done.returncode == 0 or words == "doctor", done
+    return (time.perf_counter() - start) * 1000
+
+
+def method(connection: Any, message: Any) -> float:
+    """Without the time that Python takes to read the reply."""
+    connection.send(message)
+    elapsed = milliseconds(lambda: select.select([connection.sock], [], []))
+    unwrap_msg(connection.receive())
+    return elapsed
+
+
+def measure(rig: Rig, work: Callable[[], float], before: str = "") -> tuple[float, float]:
+    """The time and the hold. `before` is a verb that gives the work something to do."""
+    times, holds = [], []
+    for _ in range(ROUNDS):
+        if before:
+            verb(rig, before)
+        time.sleep(0.02)
+        rig.kernel("turn")
+        times.append(work())
+        holds.append(rig.kernel("turn")["usec"] / 1000)
+    return median(times), median(holds)
+
+
+def engine() -> None:
+    text = subprocess.check_output(BUILD / "tests/bench-lookup", text=True)
+    row("Table look-up, 100,000 peers and 10,000 prefixes",
+        int(re.findall(r"(\d+) ns", text)[0]) / 1000, "us", 1)
+    for peers in 1000, LARGE:
+        rates = subprocess.check_output([BUILD / "tests/bench-engine", str(peers)]).split()
+        row(f"Events through the engine, {peers:,} peers", median(map(int, rates)) / 1e6, "M/s", 2,
+            at_least=True)
+
+
+def loading() -> None:
+    seconds = []
+    for rules in LARGE // 10, LARGE:
+        with daemon(rules, 1, "cqe") as rig:
+            seconds.append(measure(rig, lambda: verb(rig, "reload"))[0] / 1000)
+    row("Load 100,000 rules: reload, until published", seconds[1], "s", 1)
+    row("  against 10,000 rules", seconds[1] / seconds[0], "x", 15)
+
+
+def large() -> None:
+    with daemon(RULES[LARGE], LARGE, "cr") as rig:
+        peers = (f"192.0.2.{i}" for i in range(2, 255))
+        row("A learned change among 100,000, until published",
+            measure(rig, lambda: milliseconds(lambda: rig.connect(next(peers), "cr")))[0], "ms", 10)
+        for words in "status", f"explain {PEER}":
+            row(f"{words.split()[0]}, 100,000 peers", measure(rig, lambda: verb(rig, words))[0],
+                "ms", 20)
+        client = rig.client()
+        for name, path in write_targets():
+            message = client.message(*property_write(path), path=path)
+            row(f"A property write on {name}, 100,000 peers",
+                measure(rig, lambda: method(client.connection, message), "revert")[0], "ms", 20)
+        elapsed, hold = measure(rig, lambda: verb(rig, "peers -j"))
+        row("peers -j, 100,000 peers", elapsed / 1000, "s", 1)
+        row("  its longest hold of the loop", hold, "ms", 10)
+
+
+def resident_mb(rig: Rig) -> float:
+    rollup = Path(f"/proc/{rig.daemon.pid}/smaps_rollup").read_text()
+    return int(re.findall(r"Rss: *(\d+)", rollup)[0]) * 1024 / 1e6
+
+
+def size() -> None:
+    with Rig() as rig:
+        rig.start_bus()
+        rig.launch_real()
+        rig.client()
+        rig.ctl("status")
+        bare = resident_mb(rig)
+    for peers, story, what, target in ((1000, "cqe", "connected", 8), (LARGE, "cqex", "idle", 48),
+                                       (LARGE, "cqe", "connected", 0)):
+        with daemon(RULES[SMALL], 1, story) as rig:
+            rig.ctl("status")
+            before = resident_mb(rig)
+            rig.kernel("crowd", peers - 1, story)
+            row(f"Resident, {peers:,} {what} peers", bare + resident_mb(rig) - before, "MB", target)
+            if peers == 1000:
+                start = rig.cpu_seconds()
+                time.sleep(IDLE_SECONDS)
+                row("  of a core, while nothing happens",
+                    (rig.cpu_seconds() - start) * 100 / IDLE_SECONDS, "%", 0.05)
+
+
+def write_targets() -> list[tuple[str, str]]:
+    return [("a peer", "peer/_310_2e0_2e0_2e1"), ("a rule", "rule/rule_2d1"), ("the defaults", "")]
+
+
+def property_write(path: str) -> tuple[Any, ...]:
+    return f"{PROPERTIES}.Set", "ssv", Client.interface(path), "RNRRetry", ("y", 3)
+
+
+def every_call(rig: Rig) -> dict[str, list[float | None]]:
+    """For each: the time on the socket, the hold, and the time on the bus."""
+    client = rig.client()
+    control = DBusConnectionBase(prep_socket(f"{rig.runtime}/control"))
+    override = f"set {PEER} mtu=512"
+    results: dict[str, list[float | None]] = {}
+
+    def add_method(name: str, *call: Any, path: str = "", before: str = "") -> None:
+        message = client.message(*call, path=path)
+        results[name] = [*measure(rig, lambda: method(control, message), before),
+                         measure(rig, lambda: method(rig.client().connection, message), before)[0]]
+
+    for words in ("status", "ports", "peers", "peers -j", "peers --verdict down", "connections -j",
+                  f"explain {PEER}", "doctor", "metrics"):
+        results[words] = [*measure(rig, lambda: verb(rig, words)),
+                          verb(rig, words, NOBODY) if os.geteuid() == 0 else None]
+    for words in "check POLICY", "reload", override, "revert", "forget", "freeze", "thaw":
+        results[words] = [*measure(rig, lambda: verb(rig, words), override), None]
+    for name in ("GetStatus", "GetMetrics", "Diagnose", "ListPorts", "Reload", "Freeze", "Thaw",
+                 "org.freedesktop.DBus.ObjectManager.GetManagedObjects",
+                 "org.freedesktop.DBus.Introspectable.Introspect"):
+        add_method(name.split(".")[-1], name)
+    for name in "GetObject", "Revert", "Forget":
+        add_method(name, name, "s", PEER, before=override)
+    add_method("Explain", "Explain", "sqs", PEER, 0, "")
+    add_method("ListPeers, a page", "ListPeers", "a{ss}t", {}, 0)
+    add_method("ListConnections, a page", "ListConnections", "bt", False, 0)
+    add_method("Set", "Set", "sa{sv}t", PEER, {"MTU": ("u", 512)}, 0, before="revert")
+    for name, path in write_targets():
+        add_method(f"Read all of {name}", f"{PROPERTIES}.GetAll", "s", client.interface(path),
+                   path=path)
+        add_method(f"Write on {name}", *property_write(path), path=path, before="revert")
+    control.close()
+    return results
+
+
+def calls() -> None:
+    results = []
+    for peers in SMALL, LARGE:
+        with daemon(RULES[peers], peers, "cqe") as rig:
+            results.append(every_call(rig))
+    print(f"\n{'Milliseconds':<28}" + "".join(f"{heading:>14}" for heading in (
+        "small, socket", "small, bus", "large, socket", "large, bus", "hold")))
+    for name, (on_socket, _, on_bus) in results[0].items():
+        large_on_socket, hold, large_on_bus = results[1][name]
+        print(f"{name:<28}" + "".join(f"{'-' if ms is None else f'{ms:.1f}':>14}" for ms in (
+            on_socket, on_bus, large_on_socket, large_on_bus, hold)))
+
+
+def main() -> None:
+    print(f"{'Work':<62}{'Figure':>9}{'':<7}Target")
+    for part in engine, loading, large, size, calls:
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()
+    print(NOTES)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Takes the place of daemon/sources.c, under the real main(), manager and bus. It reads commands
+ * from standard input and answers each with a line of JSON; fake-commands.c lists them.
+ */
+#pragma once
+
+#include "daemon/sources.h"
+
+#define FAKE_PROBES_MAX 4096
+
+struct fake_kernel {
+	struct sources sources;
+	sd_event_source *commands, *prober;
+	struct kernel_status status;
+	int publish_error;
+	struct address silent; /* answers no probe */
+	struct event probes[FAKE_PROBES_MAX];
+	size_t probe_count;
+	uint32_t last_id;
+	uint64_t turn_began_usec, longest_turn_usec; /* of the event loop, in CPU time */
+};
+
+/* Gives the fabric an event that happens now. */
+void fake_feed(struct fake_kernel *fake, struct event event);
+/* Until the fabric asks for no more. */
+void fake_answer_probes(struct fake_kernel *fake);
+
+void fake_run_command(struct fake_kernel *fake, char *line);
+
+/* crash.c: kills the daemon when a state write has made this many system calls, or has ended. */
+extern int fake_crash_step;

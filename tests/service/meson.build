@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+fake_rdmatuned = executable(
+  'fake-rdmatuned',
+  meson.project_source_root() / 'daemon/main.c',
+  files('crash.c', 'fake-commands.c', 'fake-kernel.c'),
+  dependencies: bus_dep,
+  link_args: '-Wl,--wrap=file_replace',
+)
+rdmatunectl_uninstalled = executable(
+  'rdmatunectl-uninstalled',
+  cli_run_source,
+  c_args: '-DPKGLIBDIR="@0@"'.format(meson.project_build_root() / 'hooks'),
+  dependencies: cli_dep,
+)
+
+# Debian's, which sees Debian's modules, whatever else is on PATH.
+python = find_program('/usr/bin/python3', 'python3')
+service_env = {
+  'BUILD_ROOT': meson.project_build_root(),
+  'PYTHONDONTWRITEBYTECODE': '1',
+  'PYTHONPATH': meson.current_source_dir(),
+}
+service_programs = [fake_rdmatuned, preload_library, rdmatunectl, rdmatunectl_uninstalled, rdmatuned]
+
+foreach name : ['access', 'bus', 'cli', 'doctor', 'lifecycle']
+  test(
+    name,
+    python,
+    args: ['-m', 'pytest', '-q', '--noconftest', '-p', 'no:cacheprovider', '-p', 'rig', files('test_' + name + '.py')],
+    depends: service_programs,
+    env: service_env,
+    suite: 'service',
+    timeout: 600,
+  )
+endforeach

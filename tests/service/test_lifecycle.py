@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Starting, reloading, restarting and dying, and the bus's doing the same."""
+
+import itertools
+import shlex
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+from rig import BUILD, PATIENCE, POLICY, isolated, until
+
+
+def test_the_real_daemon_on_a_host_without_rdma(idle):
+    idle.launch_real()
+    until(lambda: idle.ctl("status", status=None).lstrip().startswith("rdmatuned:"))
+    assert idle.json("status")["rules"] == 1
+    assert idle.json("explain", "10.2.0.1")["rule"] == "storage"
+
+
+def test_a_bad_policy_stops_the_start(idle):
+    idle.policy.write_text("mode: x")
+    idle.launch(BUILD / "tests/service/fake-rdmatuned")
+    assert idle.daemon.wait(PATIENCE) == 78 and f"{idle.policy}:1:7" in idle.log()
+
+
+def test_a_second_daemon_disturbs_nothing(rig):
+    assert "Another rdmatuned" in rig.run(BUILD / "tests/service/fake-rdmatuned", "--policy",
+                                          "/dev/null", status=1)
+    assert rig.json("status")["rules"] == 1 and rig.kernel("lookup", "10.2.0.1")
+
+
+def test_a_refused_policy_leaves_the_old_one(rig):
+    rig.policy.write_text(POLICY.replace("8s", "9s") + "    mtu: 1500\n")
+    first, second = rig.ctl("reload", status=1).splitlines()
+    assert first.startswith(f"{rig.policy}:6:10: mtu 1500")
+    assert second == "The old policy stays in force."
+    assert rig.kernel("lookup", "10.2.0.1")["survive"] == "8s"
+    assert rig.json("status")["refused"] == first
+
+    rig.policy.write_text(POLICY.replace("8s", "9s"))
+    rig.daemon.send_signal(signal.SIGHUP)
+    until(lambda: rig.kernel("lookup", "10.2.0.1")["survive"] == "9s")
+    assert rig.json("status")["refused"] == ""
+
+
+def test_an_override_of_a_rule_that_has_gone_can_be_taken_back(rig):
+    rig.ctl("set", "storage", "mtu=512")
+    rig.policy.write_text("")
+    rig.ctl("reload")
+    assert rig.kernel("lookup", "10.2.0.1") == {}
+    assert rig.json("revert", "storage") == {"count": 1}
+
+
+def test_systemd_is_told(idle):
+    listener = idle.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    listener.bind(str(idle.folder / "notify"))
+    listener.settimeout(PATIENCE)
+    idle.environment["NOTIFY_SOCKET"] = listener.getsockname()
+    idle.start()
+    del idle.environment["NOTIFY_SOCKET"]
+    assert listener.recv(99) == b"READY=1"
+    idle.policy.write_text("[")
+    idle.ctl("reload", status=1)
+    idle.stop()
+    assert [listener.recv(99).split()[0] for _ in range(3)] == [
+        b"RELOADING=1", b"READY=1", b"STOPPING=1"]
+
+
+@pytest.mark.parametrize("how, stays", [(signal.SIGTERM, False), (signal.SIGUSR2, True),
+                                        (signal.SIGKILL, True)])
+def test_only_sigterm_withdraws_the_table(rig, how, stays):
+    rig.stop(how)
+    assert any(rig.runtime.glob("table.*")) == stays
+    rig.ctl("status", status=7)
+
+
+def test_the_bus_may_come_late_and_restart(rig):
+    for mtu in 512, 1024:
+        rig.start_bus()
+        client = rig.client()
+        client.listen()
+        client.set("", "MTU", "u", mtu)
+        assert client.heard()
+        rig.bus.terminate()
+        rig.bus.wait()
+        assert rig.json("explain", "10.0.0.1")["mtu"] == mtu
+
+
+def test_state_survives_a_restart(rig):
+    rig.connect("10.2.0.1", "cr")
+    rig.ctl("set", "storage", "rnr_retry=3", "--for", "1h")
+    rig.ctl("freeze")
+    before = rig.kernel("lookup", "10.2.0.1")
+    rig.stop()
+    rig.start()
+    assert rig.kernel("lookup", "10.2.0.1") == before and before["mtu"] == "2048"
+    status = rig.json("status")
+    assert status["frozen"] and 3400e6 < status["overrides"][0]["expires_in_usec"] < 3600e6
+
+
+def test_a_damaged_state_file_is_set_aside(rig):
+    rig.ctl("set", "defaults", "mtu=512")
+    rig.stop()
+    damaged = (rig.state / "state").read_bytes().replace(b" 512 ", b" 256 ")
+    (rig.state / "state").write_bytes(damaged)
+    rig.start()
+    assert rig.kernel("lookup", "10.0.0.1") == {} and "is damaged" in rig.log()
+    assert (rig.state / "state.damaged").read_bytes() == damaged
+
+
+def test_a_kill_at_each_step_of_a_write_leaves_the_old_state_or_the_new(rig):
+    rig.ctl("set", "defaults", "mtu=256")
+    rig.stop()
+    old = (rig.state / "state").read_bytes()
+    rig.start()
+    outcomes = []
+    for step in itertools.count():
+        rig.kernel("crash", step)
+        rig.ctl("set", "defaults", "mtu=512", status=None)
+        assert rig.daemon.wait(PATIENCE) == -signal.SIGKILL
+        finished = "after the write" in rig.log()
+        if finished and not step:
+            pytest.skip("needs ptrace")
+        rig.start()
+        outcomes.append(rig.kernel("lookup", "10.0.0.1").get("mtu"))
+        if finished:
+            break
+        (rig.state / "state").write_bytes(old)
+    assert outcomes == sorted(outcomes) and set(outcomes) == {"256", "512"} and step > 4
+
+
+def test_a_full_state_disk(idle):
+    def saved():
+        return "rdmatuned_state_saved 1" in idle.ctl("metrics")
+
+    idle.state.mkdir()
+    idle.start(*isolated(f"mount -t tmpfs -o size=256k none {shlex.quote(str(idle.state))}"))
+    disk = Path(f"/proc/{idle.daemon.pid}/root{idle.state}")
+    idle.ctl("set", "defaults", "mtu=256")
+    until((disk / "state").exists)
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(1 << 20))
+
+    idle.ctl("set", "defaults", "mtu=512")
+    until(lambda: not saved())
+    assert idle.kernel("lookup", "10.0.0.1") == {"mtu": "512"}
+    assert " mtu 256 " in (disk / "state").read_text()
+    assert "No space left" in idle.log() and "cannot be saved" in idle.ctl("doctor", status=1)
+
+    (disk / "filler").unlink()
+    idle.ctl("freeze")
+    until(saved)
+    assert " mtu 512 " in (disk / "state").read_text()
