@@ -152,6 +152,7 @@ int path_cache_put(struct path_cache *cache, const struct path_key *key,
 		entry->record = *record;
 		entry->owner->peer.last_key = *key;
 		entry->owner->peer.lid = dlid;
+		entry->owner->peer.announced = false;
 	}
 	return 0;
 }

@@ -47,6 +47,7 @@ struct path_peer {
 	struct address gid;
 	struct path_key last_key; /* of the path to it that the SA gave last */
 	uint16_t lid;
+	bool announced; /* the owner's mark, which each answer of the SA clears */
 	bool adapter_known;
 	uint32_t vendor_id;
 	uint32_t device_id;

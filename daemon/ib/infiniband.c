@@ -110,9 +110,11 @@ static void recap_peers(struct ib_port *port)
 {
 	struct path_peer *peer = NULL;
 
-	while ((peer = path_cache_next_peer(&port->resolver.cache, peer)))
+	while ((peer = path_cache_next_peer(&port->resolver.cache, peer))) {
+		peer->announced = false;
 		if (peer->adapter_known)
 			ib_port_name_peer(port, &peer->gid);
+	}
 }
 
 int infiniband_configure(struct infiniband *ib, const struct infiniband_settings *settings)

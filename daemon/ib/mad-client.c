@@ -52,6 +52,8 @@ static void on_timed_out(struct query *query, uint64_t now_usec)
 {
 	struct mad_call *call = container_of(query, struct mad_call, query);
 
+	if (query->server && !query->server->rtt_usec)
+		call->client->unreached = true;
 	mad_call_cancel(call);
 	call->done(call, NULL, now_usec);
 }
@@ -108,6 +110,7 @@ void mad_call_cancel(struct mad_call *call)
 void mad_client_set_sa(struct mad_client *client, const struct mad_address *sa)
 {
 	client->sa = *sa;
+	client->unreached = false;
 	for (struct mad_call *call = client->calls; call; call = call->hh.next)
 		if (call->query.server && call->query.tries)
 			call->round++;
@@ -131,6 +134,7 @@ void mad_client_receive(struct mad_client *client, const union mad *mad, uint64_
 	    !mad_is_response_to(mad, &call->request))
 		return;
 	if (call->query.server) {
+		client->unreached = false;
 		/* Left to time out, it narrows the window and backs off. */
 		if (mad_outcome(mad) == MAD_BUSY)
 			return;

@@ -16,6 +16,7 @@ struct mad_client {
 	struct pacer_server server;
 	struct mad_call *calls;
 	uint32_t last_id;
+	bool unreached; /* a call to this SA has timed out, and none was ever answered */
 };
 
 /* Embed it, zeroed, and set the first two fields. */

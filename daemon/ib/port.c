@@ -102,12 +102,13 @@ static mtu_code_t adapter_cap(const struct infiniband *ib, uint32_t vendor_id, u
 
 void ib_port_name_peer(struct ib_port *port, const struct address *gid)
 {
-	const struct path_peer *peer = path_cache_peer(&port->resolver.cache, gid);
+	struct path_peer *peer = path_cache_peer(&port->resolver.cache, gid);
 	struct infiniband *ib = port->ib;
 	struct infiniband_names names = { *gid };
 
-	if (!peer || !peer->lid)
+	if (!peer || !peer->lid || peer->announced)
 		return;
+	peer->announced = true;
 	/* Behind a router, the LID is the router's. */
 	if (address_covers(&port->info.gid, 64, gid))
 		names.lid = peer->lid;

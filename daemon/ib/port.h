@@ -48,7 +48,7 @@ void ib_port_update(struct ib_port *port, const struct infiniband_port_info *inf
 void ib_port_configure(struct ib_port *port);
 /* Does nothing if the port is open. */
 int ib_port_open(struct ib_port *port);
-/* Tells the manager what the cache knows of a peer. */
+/* Tells the manager what the cache knows of a peer, if that is news. */
 void ib_port_name_peer(struct ib_port *port, const struct address *gid);
 
 /* answers.c */

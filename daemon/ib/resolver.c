@@ -83,8 +83,9 @@ void resolution_cancel(struct resolution *resolution)
 static uint64_t patience_usec(const struct resolver *resolver)
 {
 	const struct pacer_settings *settings = &resolver->client->pacer->settings;
+	unsigned int tries = resolver->client->unreached ? 1 : settings->retries + 1;
 
-	return MIN(settings->timeout_usec * (settings->retries + 1), PATIENCE_MAX_USEC);
+	return MIN(settings->timeout_usec * tries, PATIENCE_MAX_USEC);
 }
 
 static void set_alarm(struct resolution *resolution, const struct query_ops *ops, uint64_t now_usec)
@@ -142,9 +143,16 @@ static bool serve_stale(struct resolution *resolution, uint64_t now_usec)
 	return true;
 }
 
+/* An SA that we have never reached may well answer the kernel, so do not keep that waiting. */
 static void on_path_overdue(struct query *alarm, uint64_t now_usec)
 {
-	(void)serve_stale(container_of(alarm, struct resolution, alarm), now_usec);
+	struct resolution *resolution = container_of(alarm, struct resolution, alarm);
+	bool unreached = resolution->resolver->client->unreached;
+
+	if (serve_stale(resolution, now_usec) || !unreached)
+		return;
+	resolution_cancel(resolution);
+	resolution->done(resolution, RESOLUTION_FAILED, now_usec);
 }
 
 void resolution_start(struct resolution *resolution, struct resolver *resolver, uint64_t now_usec)
@@ -162,7 +170,7 @@ void resolution_start(struct resolution *resolution, struct resolver *resolver, 
 		resolution->done(resolution, RESOLUTION_NO_PATH, now_usec);
 	} else if (!join(resolution, &resolution->key)) {
 		resolution->done(resolution, RESOLUTION_FAILED, now_usec);
-	} else if (trust == PATH_SUSPECT) {
+	} else if (trust == PATH_SUSPECT || resolver->client->unreached) {
 		set_alarm(resolution, &ops, now_usec);
 	}
 }
@@ -183,8 +191,10 @@ static void store_node(struct lookup *lookup, const union mad *response)
 {
 	struct path_peer *peer = path_cache_peer(&lookup->resolver->cache, &lookup->key.dgid);
 
-	if (peer && mad_parse_node(response, &peer->vendor_id, &peer->device_id) != MAD_NO_RECORD)
-		peer->adapter_known = true;
+	if (!peer || mad_parse_node(response, &peer->vendor_id, &peer->device_id) == MAD_NO_RECORD)
+		return;
+	peer->adapter_known = true;
+	peer->announced = false;
 }
 
 static enum mad_outcome store_path(struct lookup *lookup, const union mad *response,

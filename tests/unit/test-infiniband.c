@@ -191,9 +191,10 @@ static void test_deadline_reports_the_missed_rule(void **state)
 {
 	struct fake_reply *first, *second;
 
+	resolve(PEER + 1, 8);
 	first = ask(PEER, 1);
 	fake_advance(2000 * MS);
-	assert_true(first->declined && !fake.missed && fake.sent_count == 4);
+	assert_true(first->declined && !fake.missed && fake.sent_count == 1 + 4);
 
 	set_defaults(TUNING(.mtu = MTU_CODE_1024));
 	first = ask(PEER, 1);
@@ -203,6 +204,22 @@ static void test_deadline_reports_the_missed_rule(void **state)
 	assert_true(first->declined && fake.missed == 1 && !second->count);
 	respond(last_sent(), 7, 0);
 	assert_int_equal(second->lid, 7);
+}
+
+static void test_sa_that_was_never_reached_costs_one_timeout(void **state)
+{
+	struct fake_reply *reply;
+
+	ask(PEER, 1);
+	fake_advance(2000 * MS);
+	reply = ask(PEER, 1);
+	fake_advance(200 * MS);
+	assert_true(reply->declined);
+
+	respond(last_sent(), 7, 0);
+	reply = ask(PEER + 1, 1);
+	fake_advance(1500 * MS);
+	assert_int_equal(reply->count, 0);
 }
 
 static void test_failures_are_remembered_briefly(void **state)
@@ -409,6 +426,7 @@ int main(void)
 		TEST(test_suspect_entry_serves_only_after_silence),
 		TEST(test_entry_known_to_be_wrong_never_serves),
 		TEST(test_deadline_reports_the_missed_rule),
+		TEST(test_sa_that_was_never_reached_costs_one_timeout),
 		TEST(test_failures_are_remembered_briefly),
 		TEST(test_bad_responses),
 		TEST(test_adapter_caps),

@@ -44,6 +44,6 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < count; i++)
 		seconds[i] = time_route(&peer);
 	qsort(seconds, count, sizeof(*seconds), compare);
-	printf("%.7f\n", seconds[count / 2]);
+	printf("%.9f\n", seconds[count / 2]);
 	return 0;
 }

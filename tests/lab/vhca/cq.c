@@ -47,6 +47,8 @@ void vhca_forget_completions(struct ib_cq *cq, const struct ib_qp *qp)
 {
 	struct completion_entry *entry, *next;
 
+	if (!cq) /* XRC QPs lack one or both */
+		return;
 	list_for_each_entry_safe(entry, next, &to_cq(cq)->completions, link)
 		if (entry->wc.qp == qp)
 			entry_free(entry);
