@@ -70,7 +70,7 @@ static void describe_outage(const struct moment *m, struct sentence *out)
 		say(out, "the connections retry for ever");
 	else
 		say(out, "the shortest budget in force is %s, which %s", format_ms(m->to).text,
-		    m->to >= m->measured ? "covers it" : "does not cover it");
+		    m->to >= m->measured ? "is longer" : "is shorter");
 }
 
 static void describe_failure(const struct moment *m, struct sentence *out)

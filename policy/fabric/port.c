@@ -107,8 +107,8 @@ static void pardon_peers(struct fabric *fabric, struct port *port)
 			continue;
 		if (peer->lessons.value[LESSON_MTU])
 			inquiry_demand(fabric, peer);
-		if (!trouble || !trouble->silent_usec ||
-		    trouble->silent_usec + FAILURES_WITHIN_USEC < port->out_since_usec)
+		/* One that never worked, or was silent well before, owes nothing to the outage. */
+		if (!trouble || !trouble->silent_usec || !peer->worked || trouble->silent_usec + FAILURES_WITHIN_USEC < port->out_since_usec)
 			continue;
 		trouble->silent_usec = 0;
 		if (trouble->failed_usec)

@@ -186,6 +186,8 @@ struct sentence verdict_peer_evidence(const struct fabric *fabric, const struct 
 	case VERDICT_MTU_BLACK_HOLE:
 	case VERDICT_MTU_MISMATCH:
 		say_mtu(peer, &out);
+		if (fabric->config->host[KEY_MODE] == MODE_OBSERVE)
+			say(&out, "; observe mode changes nothing");
 		break;
 	case VERDICT_RECEIVER_NOT_READY:
 		say_rnr(peer->key.port, &out);

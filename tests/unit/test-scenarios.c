@@ -221,7 +221,7 @@ static void test_every_flap_is_recorded_beside_the_budgets(void **state)
 			assert_in_range(m->measured, lengths_ms[found], lengths_ms[found] + 1);
 			assert_non_null(
 				strstr(moment_describe(m).text,
-				       "the shortest budget in force is 120.2s, which covers it"));
+				       "the shortest budget in force is 120.2s, which is longer"));
 			found++;
 		}
 	assert_int_equal(found, ARRAY_SIZE(lengths_ms));

@@ -1,0 +1,260 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Verdicts and learned values on a real kernel. Where a value is learned, the connection that
+fails first is the control for the one that works afterwards."""
+
+import json
+import signal
+
+import pytest
+from harness import (CM, HUNG, RETRY_EXCEEDED, SUCCESS, VERBS, Client, Daemon, Server, eventually,
+                     faults)
+
+PEER, OTHER, NOBODY = "192.0.2.7", "192.0.2.8", "192.0.2.99"
+PEER6 = "2001:db8::7"
+ADD_DEVICE = "rdma link add rxe0 type rxe netdev eth0"
+STEADY = {"duration_ms": 4500, "interval_ms": 20}
+
+
+def peers(daemon):
+    return {row["address"]: row for row in daemon.json("peers")}
+
+
+def await_verdict(daemon, peer, verdict):
+    eventually(lambda: peers(daemon).get(peer, {}).get("verdict") == verdict, timeout=20)
+    return daemon.json(f"explain {peer}")
+
+
+def learned(record):
+    return {lesson["key"]: lesson["value"] for lesson in record.get("learned", [])}
+
+
+def outages(record):
+    return [moment for moment in record["timeline"] if "outage_usec" in moment]
+
+
+def flap(guest, seconds):
+    """On 6.12 that also kills rxe's management QP, so the next test needs a new device."""
+    guest.defer(f"rdma link delete rxe0; {ADD_DEVICE}")
+    return faults.link_flap(guest, seconds)
+
+
+def tuned(lab, policy=""):
+    lab.b.add_addresses(PEER, OTHER, PEER6)
+    lab.a.load_hook()
+    return Daemon(lab.a, policy)
+
+
+@pytest.mark.parametrize("peer, hop, fits", [(PEER, 1500, 1024), (PEER6, 2200, 2048)])
+def test_an_empty_policy_heals_a_small_hop(lab, peer, hop, fits):
+    daemon = tuned(lab)
+    Server(lab.b, CM)
+    large = {"size": 16384, "retries": 7}
+    assert Client(lab.a, CM, peer, **large).transfer.status == SUCCESS
+    monitor = lab.a.start("exec rdmatunectl monitor -j")
+    monitor.wait_for("Following")
+
+    with faults.small_hop(lab.b, hop, to=peer):
+        stalled = Client(lab.a, CM, peer, give_up_ms=2500, **large)
+        explanation = await_verdict(daemon, peer, "mtu-black-hole")
+        assert (stalled.qp.mtu, stalled.transfer.status) == (4096, HUNG)
+        assert explanation["mtu"] == fits
+        assert "lab-cm" in [process["name"] for process in explanation["processes"]]
+
+        healed, other = Client(lab.a, CM, peer, **large), Client(lab.a, CM, OTHER, **large)
+        assert (healed.qp.mtu, healed.transfer.status) == (fits, SUCCESS)
+        assert (other.qp.mtu, peers(daemon)[OTHER]["mtu"]) == (4096, None)
+
+    await_verdict(daemon, peer, "healthy")
+    assert Client(lab.a, CM, peer, **large).qp.mtu == 4096
+    events = [json.loads(line) for line in monitor.stdout.splitlines()]
+    changes = [event["text"] for event in events if event["kind"] == "learned"]
+    assert [text.split(":")[0] for text in changes] == [f"learned mtu none -> {fits}",
+                                                        f"learned mtu {fits} -> none"]
+    assert "expires in" in changes[0] and changes[0] in daemon.job.output
+
+
+def test_a_peer_with_a_small_mtu_of_its_own_is_healed_and_that_outlives_a_restart(lab):
+    """It answers large probes, but in fragments."""
+    daemon = tuned(lab)
+    Server(lab.b, CM)
+    faults.link_mtu(lab.b, 1500)
+    faults.drop(lab.b, "udp dport 4791 meta length > 1500")
+
+    stalled = Client(lab.a, CM, PEER, size=16384, retries=7, give_up_ms=2500)
+    assert await_verdict(daemon, PEER, "mtu-black-hole")["mtu"] == 1024
+    assert stalled.transfer.status == HUNG
+    daemon.stop()
+    daemon.start()
+    healed = Client(lab.a, CM, PEER, size=16384)
+    assert (healed.qp.mtu, healed.transfer.status) == (1024, SUCCESS)
+
+
+def test_large_probes_that_are_filtered_change_nothing(lab):
+    daemon = tuned(lab)
+    Server(lab.b, CM)
+    faults.drop(lab.b, "icmp type echo-request meta length > 1000")
+    client = Client(lab.a, CM, PEER, size=16384, duration_ms=1500, interval_ms=20)
+    eventually(lambda: "probes get through up to" in daemon.ctl(f"explain {PEER}").stdout)
+    assert client.transfer.status == SUCCESS
+    assert (peers(daemon)[PEER]["verdict"], peers(daemon)[PEER]["mtu"]) == ("healthy", None)
+
+
+@pytest.mark.parametrize("hook", [True, False], ids=["kernel hook", "stock kernel"])
+def test_a_program_that_forces_too_large_an_mtu_raises_an_alarm(lab, hook):
+    faults.link_mtu(lab.a, 1500)
+    if hook:
+        lab.a.load_hook()
+    daemon = Daemon(lab.a)
+    Server(lab.b, VERBS)
+    client = Client(lab.a, VERBS, lab.b.address, mtu=4096, duration_ms=1000, interval_ms=20)
+
+    explanation = await_verdict(daemon, lab.b.address, "mtu-mismatch")
+    assert (client.qp.mtu, explanation["mtu"]) == (4096, None)
+    [alarm] = [line for line in daemon.job.output.splitlines() if "nothing was changed" in line]
+    for part in (lab.b.address, "lab-verbs", "4096", "1024"):
+        assert part in alarm
+
+
+@pytest.mark.parametrize("where", ["peer", "link"])
+def test_an_outage_is_learned_and_the_lesson_decays(lab, where):
+    def suffer_an_outage():
+        client = Client(lab.a, VERBS, PEER, timeout=14, **STEADY)
+        client.flowing()
+        eventually(lambda: peers(daemon).get(PEER, {}).get("connections"))
+        (faults.outage(lab.b, 3, to=PEER) if where == "peer" else flap(lab.a, 3)).wait()
+        return client
+
+    def record():
+        return daemon.json(f"explain {PEER}") if where == "peer" else daemon.json("ports")[0]
+
+    daemon = tuned(lab, "defaults: {adapt: {survive_max: 30s}}\ndecay: 1s")
+    daemon.ctl("set defaults decay=1h")
+    Server(lab.b, VERBS)
+    first = suffer_an_outage()
+    assert first.transfer.status == RETRY_EXCEEDED
+    eventually(lambda: learned(record()))
+    [outage] = outages(record())
+    assert 2.5e6 < outage["outage_usec"] < 6e6
+    assert "402ms, which is shorter" in outage["text"]
+
+    second = suffer_an_outage()
+    assert second.transfer.status == SUCCESS
+    assert second.qp.timeout > first.qp.timeout == 14
+
+    daemon.ctl("revert")
+    eventually(lambda: not learned(record()))
+    assert Client(lab.a, VERBS, PEER, timeout=14).qp == first.qp
+
+
+def test_each_flap_is_recorded(lab):
+    daemon = tuned(lab)
+    lengths = []
+    for seconds in (1, 1, 2):
+        lengths.append((seconds, flap(lab.a, seconds).wait().seconds))
+        eventually(lambda: daemon.json("ports")[0]["state"] == "up")
+
+    [port] = daemon.json("ports")
+    assert port["verdict"] == "flapping"
+    measured = [outage["outage_usec"] / 1e6 for outage in outages(port)]
+    assert len(measured) == len(lengths)
+    assert all(least - 0.5 < got < most + 0.5 for (least, most), got in zip(lengths, measured))
+
+
+def test_dead_peers_get_their_verdicts_and_no_value_grows(lab):
+    daemon = tuned(lab, "defaults: {connect: {timeout: 100ms}, adapt: {connect_max: 60s}}")
+    Server(lab.b, CM)
+    daemon.ctl(f"set {OTHER} connect.timeout=1s")
+    assert Client(lab.a, CM, OTHER).transfer.status == SUCCESS
+    unresolved = Client(lab.a, CM, NOBODY)
+
+    with faults.silence(lab.b):
+        assert Client(lab.a, CM, PEER, attempts=20, quiet=1).event("done")["failed_attempts"] == 20
+        explanation = await_verdict(daemon, PEER, "never-reached")
+        assert f"20 failures from {lab.a.address} to {PEER}" in explanation["evidence"]
+        assert not learned(explanation) and explanation["connect_usec"] == 100_000
+    unresolved.event("failed")
+    assert Client(lab.a, CM, OTHER).transfer.status == SUCCESS
+    explanation = await_verdict(daemon, NOBODY, "never-reached")
+    assert f"{lab.a.address} to {NOBODY}" in explanation["evidence"]
+
+    with faults.silence(lab.b, to=OTHER):
+        Client(lab.a, CM, OTHER).event("failed")
+        await_verdict(daemon, OTHER, "down")
+    assert Client(lab.a, CM, OTHER).transfer.status == SUCCESS
+    assert peers(daemon)[OTHER]["verdict"] == "healthy"
+
+
+def test_a_storm_of_connects_gets_more_time_and_a_dead_peer_does_not(lab):
+    daemon = tuned(lab, "defaults: {connect: {timeout: 2s}, adapt: {connect_max: 60s}}")
+    Server(lab.b, CM, accept_ms=10, quiet=1)
+    faults.silence(lab.b, to=OTHER)
+    storm = Client(lab.a, CM, PEER, connects=1024, parallel=1024, attempts=30, messages=0, quiet=1)
+    done = storm.event("done")
+    print(done, daemon.ctl(f"explain {PEER}").stdout)
+    assert done["connected"] == 1024 and done["seconds"] < 60
+    assert "-> down" not in daemon.job.output and "local-port" not in daemon.job.output
+    assert 1.8 < Client(lab.a, CM, OTHER).event("failed")["seconds"] < 3
+
+
+def test_a_starved_receiver_is_named(lab):
+    daemon = Daemon(lab.a)
+    Server(lab.b, CM, late_ms=10)
+    Client(lab.a, CM, lab.b.address, messages=4)
+    explanation = await_verdict(daemon, lab.b.address, "receiver-not-ready")
+    assert "at the other end" in explanation["evidence"] and "rnr_timer" in explanation["advice"]
+
+
+def test_random_loss_changes_no_mtu(lab):
+    daemon = tuned(lab)
+    Server(lab.b, CM)
+    client = Client(lab.a, CM, PEER, size=16384, timeout=14, retries=7, duration_ms=30000)
+    client.flowing()
+    faults.loss(lab.b, 30)
+    assert await_verdict(daemon, PEER, "lossy")["mtu"] is None
+    assert "learned" not in daemon.job.output
+
+
+@pytest.mark.parametrize("kernel", ["6.1", "6.12"])
+def test_a_stock_kernel_shows_connections_and_devices_that_come_and_go(lab):
+    def connections():
+        return {(row["kind"], row["address"], row["process"], row["timeout"])
+                for row in daemon.json("connections")}
+
+    Server(lab.b, CM), Server(lab.b, VERBS, port=7001)
+    lasting = {"duration_ms": 60000, "interval_ms": 200}
+    older = Client(lab.a, CM, lab.b.address, **lasting)
+    older.flowing()
+    daemon = Daemon(lab.a)
+    raw = Client(lab.a, VERBS, lab.b.address, port=7001, timeout=13, **lasting)
+    probed = lab.a.spec.kernel != "6.1"
+    eventually(lambda: connections() == {
+        ("connected", lab.b.address, "lab-cm", None),
+        ("verbs", lab.b.address, "lab-verbs", 13) if probed else ("verbs", "", "lab-verbs", None)})
+    sources = {source["name"]: source["works"] for source in daemon.json("status")["sources"]}
+    assert [name for name, works in sources.items() if not works] == (
+        [] if probed else ["QP trace probe"])
+
+    older.job.stop(), raw.job.stop()
+    eventually(lambda: not connections())
+    lab.a.defer(f"[ -d /sys/class/infiniband/rxe0 ] || {ADD_DEVICE}")
+    lab.a.run("rdma link delete rxe0")
+    eventually(lambda: daemon.json("ports") == [])
+    lab.a.run(ADD_DEVICE)
+    eventually(lambda: [port["mtu"] for port in daemon.json("ports")] == [4096])
+
+    lab.b.add_addresses(PEER)
+    Client(lab.a, CM, PEER, messages=0).event("done")
+    assert peers(daemon)[PEER]["verdict"] == "healthy"
+
+
+def test_lost_events_are_counted_and_followed_by_a_resync(lab):
+    daemon = Daemon(lab.a)
+    lab.a.run("echo 4 >/sys/kernel/tracing/instances/rdmatune/buffer_size_kb")
+    Server(lab.b, CM, quiet=1)
+    daemon.job.send_signal(signal.SIGSTOP)
+    Client(lab.a, CM, lab.b.address, duration_ms=60000, interval_ms=200).flowing()
+    Client(lab.a, CM, lab.b.address, connects=60, messages=0, quiet=1).event("done")
+    daemon.job.send_signal(signal.SIGCONT)
+
+    eventually(lambda: [row["state"] for row in daemon.json("connections")] == ["established"])
+    assert daemon.json("status")["lost_events"] > 0
