@@ -26,6 +26,7 @@ struct census {
 	uint32_t device_index;
 	int command;
 	uint64_t started_usec;
+	bool with_cm_ids;
 	bool found_unready;
 	uint8_t listening[(UINT16_MAX + 1) / 8];
 };
@@ -98,10 +99,11 @@ static void finish_dump(struct census *census)
 		return;
 	for (uint32_t i = 0; i < device->id.ports; i++)
 		if (device->ports[i].port)
-			census->callback(
-				census->userdata,
-				&(struct event){ EVENT_DUMP_DONE, now, device->ports[i].port,
-						 .dump_started_usec = census->started_usec });
+			census->callback(census->userdata,
+					 &(struct event){ EVENT_DUMP_DONE, now,
+							  device->ports[i].port,
+							  .dump = { census->started_usec,
+								    census->with_cm_ids } });
 	/* Getting ready changes no count, so look once more. */
 	device->settling = census->found_unready && !device->settling;
 	if (device->settling)
@@ -151,8 +153,7 @@ static int on_dump_readable(sd_event_source *source, int fd, uint32_t events, vo
 
 static void start_dump(struct census *census, struct device *device, uint64_t now)
 {
-	bool with_cm_ids = device->needs_cm_ids || !census->traced;
-
+	census->with_cm_ids = device->needs_cm_ids || !census->traced;
 	census->socket = mnl_socket_open2(NETLINK_RDMA, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (!census->socket || sd_event_add_io(census->devices->event, &census->source,
 					       mnl_socket_get_fd(census->socket), EPOLLIN,
@@ -168,8 +169,8 @@ static void start_dump(struct census *census, struct device *device, uint64_t no
 	census->found_unready = false;
 	census->dumps++;
 	memset(census->listening, 0, sizeof(census->listening));
-	request_dump(census,
-		     with_cm_ids ? RDMA_NLDEV_CMD_RES_CM_ID_GET : RDMA_NLDEV_CMD_RES_QP_GET);
+	request_dump(census, census->with_cm_ids ? RDMA_NLDEV_CMD_RES_CM_ID_GET
+						 : RDMA_NLDEV_CMD_RES_QP_GET);
 }
 
 struct reading {

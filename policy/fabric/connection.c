@@ -284,10 +284,12 @@ static void on_qp_found(struct fabric *fabric, const struct event *event)
 		peer_update(fabric, c->peer);
 }
 
+/* A CM id may have a QP that no dump lists, such as one of UCX's. */
 static void on_dump_done(struct fabric *fabric, const struct event *event)
 {
 	for (struct connection *c = fabric->connections.by_qp; c; c = c->by_qp.next)
-		if (c->port == event->port && c->seen_usec < event->dump_started_usec)
+		if (c->port == event->port && c->seen_usec < event->dump.started_usec &&
+		    (event->dump.with_cm_ids || !c->has_cm_id))
 			connection_end(fabric, c, CONNECTION_CLOSED);
 }
 

@@ -17,7 +17,7 @@ enum event_type {
 	EVENT_QP_READY,	  /* flow: a hook or the trace probe saw a QP's attributes */
 	EVENT_CM_FOUND,	  /* flow: in a dump */
 	EVENT_QP_FOUND,	  /* flow.qpn, flow.qp_state, flow.pid: in a dump */
-	EVENT_DUMP_DONE,  /* dump_started_usec: the port has no QPs but those just found */
+	EVENT_DUMP_DONE,  /* dump: the port has no QPs but those just found */
 	EVENT_LOST,	  /* some events before this one are missing */
 	EVENT_PROBE,	  /* probe */
 	EVENT_NAMES,	  /* names: an InfiniBand peer's LID and adapter */
@@ -76,7 +76,10 @@ struct event {
 			uint64_t rise[COUNTER_COUNT];
 			uint64_t span_usec; /* since they were last read */
 		} counters;
-		uint64_t dump_started_usec;
+		struct {
+			uint64_t started_usec;
+			bool with_cm_ids;
+		} dump;
 		struct {
 			uint32_t inquiry;
 			mtu_code_t size;

@@ -47,6 +47,15 @@ bool inquiry_request(struct fabric *fabric, struct peer *peer)
 	       inquiry_demand(fabric, peer);
 }
 
+void inquiry_plan(struct fabric *fabric, struct peer *peer)
+{
+	struct trouble *trouble = peer_need_trouble(fabric, peer);
+
+	if (!inquiry_request(fabric, peer))
+		trouble->recheck_usec =
+			deadline_min(peer->checked_usec + HOLD_OFF_USEC, trouble->recheck_usec);
+}
+
 static void sweep_peer(struct fabric *fabric, struct peer *peer)
 {
 	if (peer_trouble(peer)->path_mtu) {

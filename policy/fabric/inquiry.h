@@ -43,6 +43,8 @@ struct inquiries {
 bool inquiry_is_possible(const struct fabric *fabric, const struct port *port);
 /* Queues one, unless the peer has one or has just had one. Returns whether it did. */
 bool inquiry_request(struct fabric *fabric, struct peer *peer);
+/* The same, but one that would come too soon is put off, not dropped. */
+void inquiry_plan(struct fabric *fabric, struct peer *peer);
 /* The same, however recent the last was. */
 bool inquiry_demand(struct fabric *fabric, struct peer *peer);
 /* Checks a port's active peers, as many as its allowance has room for. */

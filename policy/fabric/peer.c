@@ -190,7 +190,7 @@ void peer_failed(struct fabric *fabric, struct peer *peer, enum reason reason,
 		explain_timeout(fabric, peer, trouble);
 
 	if (inquiry_is_possible(fabric, peer->key.port))
-		inquiry_request(fabric, peer);
+		inquiry_plan(fabric, peer);
 	else if (!answered && reason != REASON_RETRIES_EXHAUSTED && !trouble->silent_usec)
 		trouble->silent_usec = started_usec;
 	if (trouble->silent_usec)

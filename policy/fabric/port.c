@@ -108,7 +108,8 @@ static void pardon_peers(struct fabric *fabric, struct port *port)
 		if (peer->lessons.value[LESSON_MTU])
 			inquiry_demand(fabric, peer);
 		/* One that never worked, or was silent well before, owes nothing to the outage. */
-		if (!trouble || !trouble->silent_usec || !peer->worked || trouble->silent_usec + FAILURES_WITHIN_USEC < port->out_since_usec)
+		if (!trouble || !trouble->silent_usec || !peer->worked ||
+		    trouble->silent_usec + FAILURES_WITHIN_USEC < port->out_since_usec)
 			continue;
 		trouble->silent_usec = 0;
 		if (trouble->failed_usec)
@@ -142,7 +143,7 @@ void port_set_link(struct fabric *fabric, struct port *port, const struct link *
 	if (!link->present) {
 		port->out_since_usec = 0;
 		connection_handle(fabric, &(struct event){ EVENT_DUMP_DONE, .port = port,
-							   .dump_started_usec = USEC_NEVER });
+							   .dump = { USEC_NEVER, true } });
 	} else if (was_active && !link->active && !port->blamed) {
 		port->out_since_usec = fabric->now_usec;
 	} else if (!was_active && link->active) {

@@ -237,7 +237,7 @@ struct sentence verdict_port_evidence(const struct fabric *fabric, const struct 
 		say_rnr(port, &out);
 	else
 		say(&out, "the link is up");
-	if (port->out_since_usec)
+	if (port->out_since_usec && !fabric_within(fabric, port->out_since_usec, USEC_PER_SEC))
 		say(&out, ", for %s now", age(fabric, port->out_since_usec).text);
 	return out;
 }

@@ -242,7 +242,7 @@ void explain(const struct config *config, const struct reach *reach,
 	write_values(&e);
 	w->open_list(w, "outcomes");
 	write_outcome(&e, "rdma_cm", stock_cm_timers(&e));
-	write_outcome(&e, "verbs", (struct qp_timers){ 14, RETRY_MAX });
+	write_outcome(&e, "verbs", (struct qp_timers){ 14, 6 });
 	w->close_list(w);
 	write_connect(&e);
 	write_other_rules(&e);

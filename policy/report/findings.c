@@ -65,7 +65,7 @@ static void find_unmatched(struct writer *w, const struct fabric *fabric)
 		if (matched[i])
 			continue;
 		say(&text,
-		    "Rule \"%s\" (%s:%u) matches nothing: no connection now, and no peer's latest.",
+		    "Rule \"%s\" (%s:%u) matches nothing so far: no connection that is open, and none that a known peer made last.",
 		    rule->name, rule->place.file, rule->place.line);
 		finding_write(
 			w, SEVERITY_NOTE, "rule-matches-nothing", text_sanitize(text.text),
@@ -115,10 +115,11 @@ static struct sentence introduce(const struct example *example)
 	const struct flow *flow = &example->connection->flow;
 	struct sentence text = { "" };
 
-	say(&text, "%u running QP%s, such as QP %u of %s (pid %u) to %s,", example->count,
-	    example->count == 1 ? "" : "s", flow->qpn, flow->comm[0] ? flow->comm : "a program",
-	    flow->pid,
+	say(&text, "QP %u of %s (pid %u) to %s", flow->qpn,
+	    flow->comm[0] ? flow->comm : "a program", flow->pid,
 	    address_is_null(&flow->peer) ? "an unknown peer" : address_format(&flow->peer).text);
+	if (example->count > 1)
+		say(&text, ", like %u more,", example->count - 1);
 	return text;
 }
 
@@ -185,9 +186,9 @@ static void find_in_connections(struct writer *w, const struct fabric *fabric,
 	}
 	write_stale(
 		w, &stale, SEVERITY_PROBLEM,
-		"predate the policy or were out of the hooks' reach, and have other values than it gives.");
+		"predates the policy or was out of the hooks' reach, and has other values than it gives.");
 	write_stale(w, &older, SEVERITY_NOTE,
-		    "were set up before the daemon saw them, and may predate the policy.");
+		    "was set up before the daemon saw it, and may predate the policy.");
 	write_impatient(w, fabric, &impatient);
 }
 

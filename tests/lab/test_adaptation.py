@@ -3,6 +3,7 @@
 fails first is the control for the one that works afterwards."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -11,6 +12,7 @@ from harness import (CM, HUNG, RETRY_EXCEEDED, SUCCESS, VERBS, Client, Daemon, S
 
 PEER, OTHER, NOBODY = "192.0.2.7", "192.0.2.8", "192.0.2.99"
 PEER6 = "2001:db8::7"
+CM_REQUEST = f"{faults.ROCE} @th,104,24 1 @th,352,16 0x10"  # to QP 1, attribute ConnectRequest
 ADD_DEVICE = "rdma link add rxe0 type rxe netdev eth0"
 STEADY = {"duration_ms": 4500, "interval_ms": 20}
 
@@ -184,16 +186,62 @@ def test_dead_peers_get_their_verdicts_and_no_value_grows(lab):
     assert peers(daemon)[OTHER]["verdict"] == "healthy"
 
 
-def test_a_storm_of_connects_gets_more_time_and_a_dead_peer_does_not(lab):
+def test_a_slow_target_is_waited_for_and_a_dead_peer_is_not(lab):
+    """The target's CM asks each repeated request to wait, so nothing needs to be learned."""
     daemon = tuned(lab, "defaults: {connect: {timeout: 2s}, adapt: {connect_max: 60s}}")
     Server(lab.b, CM, accept_ms=10, quiet=1)
     faults.silence(lab.b, to=OTHER)
     storm = Client(lab.a, CM, PEER, connects=1024, parallel=1024, attempts=30, messages=0, quiet=1)
-    done = storm.event("done")
-    print(done, daemon.ctl(f"explain {PEER}").stdout)
-    assert done["connected"] == 1024 and done["seconds"] < 60
+    assert storm.event("done")["connected"] == 1024
     assert "-> down" not in daemon.job.output and "local-port" not in daemon.job.output
     assert 1.8 < Client(lab.a, CM, OTHER).event("failed")["seconds"] < 3
+
+
+def test_a_target_that_drops_requests_gets_more_time(lab):
+    def storm():
+        options = {"connects": 24, "parallel": 24, "attempts": 2, "messages": 0, "quiet": 1}
+        return Client(lab.a, CM, PEER, **options).event("done")
+
+    daemon = tuned(lab, "defaults: {connect: {timeout: 400ms, backoff: fixed}}")
+    Server(lab.b, CM, quiet=1)
+    faults.drop(lab.b, f"{CM_REQUEST} limit rate over 5/second burst 5 packets")
+    control = storm()
+    assert control["failed"] > 0
+    assert not learned(await_verdict(daemon, PEER, "overloaded"))
+
+    daemon.ctl("set defaults adapt.connect_max=60s")
+    assert eventually(lambda: not storm()["failed"], timeout=60)
+    assert "connect.timeout" in learned(daemon.json(f"explain {PEER}"))
+    assert daemon.json(f"explain {OTHER}")["connect_usec"] == 400_000
+    assert "-> down" not in daemon.job.output
+
+
+@pytest.mark.parametrize("probes", ["auto", "off"])
+def test_probes_go_where_the_connection_goes_and_only_once(lab, probes):
+    source = "192.0.2.11"
+    lab.a.add_addresses(source)
+    daemon = tuned(lab, f"probes: {probes}")
+    Server(lab.b, CM)
+    lab.b.defer("nft flush ruleset")
+    lab.b.run(f"""nft 'table ip seen {{ chain in {{ type filter hook input priority 0;
+        icmp type echo-request counter;
+        icmp type echo-request ip saddr {source} ip daddr {PEER} ip dscp 26 counter; }}; }}'""")
+    for _ in range(2):
+        assert Client(lab.a, CM, PEER, source=source, tos=106).transfer.status == SUCCESS
+        await_verdict(daemon, PEER, "healthy")
+
+    total, like_the_connection = re.findall(r"packets (\d+)", lab.b.run("nft list ruleset").stdout)
+    assert total == like_the_connection and (int(total) > 0) == (probes == "auto")
+
+
+def test_stray_echo_replies_are_no_answer(lab):
+    daemon = tuned(lab, "defaults: {connect: {timeout: 200ms}}")
+    Server(lab.b, CM)
+    faults.drop(lab.b, faults.ROCE, "icmp type echo-request ip ttl != 33")
+    ping = lab.a.start(f"exec ping -t 33 -s 40 -i 0.05 {PEER}")
+    ping.wait_for("bytes from")
+    Client(lab.a, CM, PEER).event("failed")
+    assert "probes have had no answer" in await_verdict(daemon, PEER, "never-reached")["evidence"]
 
 
 def test_a_starved_receiver_is_named(lab):
@@ -220,7 +268,8 @@ def test_a_stock_kernel_shows_connections_and_devices_that_come_and_go(lab):
         return {(row["kind"], row["address"], row["process"], row["timeout"])
                 for row in daemon.json("connections")}
 
-    Server(lab.b, CM), Server(lab.b, VERBS, port=7001)
+    Server(lab.b, CM)
+    Server(lab.b, VERBS, port=7001)
     lasting = {"duration_ms": 60000, "interval_ms": 200}
     older = Client(lab.a, CM, lab.b.address, **lasting)
     older.flowing()
@@ -234,7 +283,8 @@ def test_a_stock_kernel_shows_connections_and_devices_that_come_and_go(lab):
     assert [name for name, works in sources.items() if not works] == (
         [] if probed else ["QP trace probe"])
 
-    older.job.stop(), raw.job.stop()
+    older.job.stop()
+    raw.job.stop()
     eventually(lambda: not connections())
     lab.a.defer(f"[ -d /sys/class/infiniband/rxe0 ] || {ADD_DEVICE}")
     lab.a.run("rdma link delete rxe0")
@@ -258,3 +308,16 @@ def test_lost_events_are_counted_and_followed_by_a_resync(lab):
 
     eventually(lambda: [row["state"] for row in daemon.json("connections")] == ["established"])
     assert daemon.json("status")["lost_events"] > 0
+
+
+def test_qps_are_not_dumped_while_nothing_moves(lab):
+    def dumps_in_a_while():
+        before = daemon.json("status")["qp_dumps"]
+        lab.a.run("sleep 1.5")
+        return daemon.json("status")["qp_dumps"] - before
+
+    Server(lab.b, CM)
+    Client(lab.a, CM, lab.b.address, duration_ms=60000, interval_ms=50).flowing()
+    daemon = Daemon(lab.a)
+    eventually(lambda: daemon.json("connections"))
+    eventually(lambda: dumps_in_a_while() == 0, timeout=10)

@@ -152,7 +152,8 @@ static void any_event(struct rig *rig)
 	else if (event.type == EVENT_COUNTERS)
 		event.counters.rise[pick(rig, COUNTER_COUNT)] = 1;
 	else if (event.type == EVENT_DUMP_DONE)
-		event.dump_started_usec = rig->now_usec - pick(rig, 20) * SECONDS;
+		event.dump = (typeof(event.dump)){ rig->now_usec - pick(rig, 20) * SECONDS,
+						   pick(rig, 2) };
 	else if (event.type == EVENT_NAMES)
 		event.names =
 			(typeof(event.names)){ address_of(pick(rig, ADDRESSES)), pick(rig, 4) };

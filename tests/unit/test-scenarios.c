@@ -278,6 +278,16 @@ static void test_the_first_success_clears_down(void **state)
 	}
 }
 
+static void test_a_failure_right_after_first_contact_is_looked_into(void **state)
+{
+	SIM(sim, "defaults: {connect: {timeout: 100ms}}");
+
+	connect_and_run(sim, sim->hosts, MSEC);
+	sim->hosts->down = true;
+	connect_and_run(sim, sim->hosts, SECONDS);
+	assert_int_equal(sim_verdict(sim, sim->hosts), VERDICT_DOWN);
+}
+
 static unsigned int storm(struct sim *sim, struct sim_host *target)
 {
 	target->serve_usec = 10 * MSEC;
@@ -448,6 +458,7 @@ int main(void)
 		cmocka_unit_test(test_a_peer_that_flaps),
 		cmocka_unit_test(test_a_wrong_address_or_route_is_never_reached),
 		cmocka_unit_test(test_the_first_success_clears_down),
+		cmocka_unit_test(test_a_failure_right_after_first_contact_is_looked_into),
 		cmocka_unit_test(test_a_storm_gets_more_time_and_a_dead_peer_does_not),
 		cmocka_unit_test(test_many_slow_connects_blame_no_peer),
 		cmocka_unit_test(test_a_starved_receiver),
