@@ -64,7 +64,8 @@ _rdmatunectl_value() {
 
 _rdmatunectl_option() {
 	local -A options=([peers]='--device --rule --verdict' [connections]=--all [set]=--for
-		[explain]='--device --policy --service' [check]='--policy --root' [run]=--rule)
+		[explain]='--device --policy --service' [check]='--policy --root' [run]=--rule
+		[doctor]=--root)
 
 	# shellcheck disable=SC2086 # a list of words
 	_rdmatunectl_words --json --no-legend --no-pager --version --help ${options[${1:-none}]-}

@@ -13,7 +13,8 @@ action io.rdmatune.manage. Such a call returns once the next connection would
 get the change.
 
 The objects lie at and below _/io/rdmatune/Daemon1_. The name of each interface
-begins with "io.rdmatune.Daemon1.".
+begins with "io.rdmatune.Daemon1.", and its XML is in
+_/usr/share/dbus-1/interfaces_.
 
 [< *Path*
 :[ *Interface*
@@ -256,8 +257,8 @@ The first four begin with "io.rdmatune.Daemon1.Error.", and the others with
 	polkit did not admit the caller, or is absent.
 
 *LimitsExceeded*
-	A client made over 2000 calls in a second, or too many writes are waiting
-	to be authorized.
+	Within one second, a client made 2000 calls or used 250ms of the daemon's
+	CPU time. Or too many writes are waiting to be authorized.
 
 # EXAMPLES
 

@@ -284,7 +284,7 @@ _/run/rdmatune_ and _/usr/lib/rdmatune_. Then come the files
 _policy.d/\*.yaml_ of all three, sorted by name. Of files with the same name only
 the one in the first of those directories is read, so an empty file or a link to
 _/dev/null_ masks the others. A file that ends in _.yml_ is not read, and draws a
-warning. With no file at all, the defaults on this page hold.
+warning. A pipe or a device in a file's place is an error. With no file at all, the defaults on this page hold.
 
 A later file replaces a rule of the same name whole, and the whole of
 *mtu_by_adapter*. Elsewhere it replaces single keys.

@@ -33,9 +33,8 @@ A _PEER_ is an IP address, a GID or a port GUID. A _RULE_ is a rule's name, or
 	policy or adaptation sets.
 
 *connections* [*--all*]
-	List the QPs and their values. "14->19" is a value that a hook changed.
-	The timeout is an exponent and the RNR timer a code, as in
-	*ibv_modify_qp*(3). *--all* adds those that ended in the last ten seconds.
+	List the QPs and their values. "4096->1024" is a value that a hook
+	changed. *--all* adds those that ended in the last ten seconds.
 
 *explain* _PEER_[:_SERVICE_] [*--service* _PORT_] [*--device* _NAME_] [*--policy* _FILE_]
 	Show a peer's verdict, evidence and history; its rule; the budget, stall
@@ -50,10 +49,11 @@ A _PEER_ is an IP address, a GID or a port GUID. A _RULE_ is a rule's name, or
 *monitor*
 	Print events as they happen.
 
-*doctor*
+*doctor* [*--root* _DIRECTORY_]
 	Find what keeps the policy from the QPs, such as a missing module, ibacm,
 	or QPs older than the policy. Each finding comes with a command to run,
-	and is a "problem" or only a "note".
+	and is a "problem" or only a "note". *--root* looks for the host's files
+	below that directory.
 
 *metrics*
 	Print metrics in the Prometheus text format, each with a line of help.
@@ -99,7 +99,7 @@ Each returns once the next connection would get the change.
 	*UCX_RC_RETRY_COUNT*, *UCX_RC_RNR_RETRY_COUNT* and *UCX_RC_RNR_TIMEOUT*.
 	These hold for all of the program's peers. One that is already set counts
 	as what the program asks for. None is exported in observe mode, or if the
-	daemon is not running.
+	daemon does not answer within two seconds; the command runs all the same.
 
 # COMMON OPTIONS
 
@@ -113,7 +113,7 @@ Each returns once the next connection would get the change.
 	Do not page lists.
 
 *--no-legend*
-	Leave out headings and remarks.
+	Leave out headings and remarks, and keep the columns that are empty.
 
 *--version*
 	Show the version.
@@ -153,7 +153,8 @@ objects. Later versions may add fields.
 	pid, process, rule, mtu, timeout, retry_count, rnr_retry, rnr_timer,
 	asked_mtu, asked_timeout, asked_retry_count, asked_rnr_retry,
 	asked_rnr_timer, and unverified, which is true if the values are the word
-	of an ordinary user's process.
+	of an ordinary user's process. The timeout is an exponent and the RNR
+	timer a code, as in *ibv_modify_qp*(3).
 
 *explain*
 	address, ip, device, port, service, rule, mode, mtu, verdict, evidence,
@@ -193,8 +194,8 @@ objects. Later versions may add fields.
 	Success.
 
 *1*
-	Failure: a policy or a value was refused, the table is not published, or
-	*doctor* found a problem.
+	Failure: a policy or a value was refused, the table is not published, the
+	daemon did not answer within a minute, or *doctor* found a problem.
 
 *2*
 	Bad usage.
