@@ -6,6 +6,7 @@ import re
 import pytest
 from harness import (CM, HUNG, SUCCESS, VERBS, Client, ConnectLoad, Server, eventually, faults,
                      host)
+from harness.guest import ADD_RXE
 from harness.infiniband import MELLANOX, STOCK, TAVOR, Subnet
 from harness.systemd import BUS_NAME, UNIT, Service
 
@@ -105,7 +106,7 @@ def test_the_watchdog_replaces_a_hung_daemon(lab, service):
 def test_the_sandbox_lets_it_heal_an_mtu_on_a_device_that_came_later(lab, service):
     lab.a.run("rdma link delete rxe0")
     service.systemctl("restart")
-    lab.a.run("rdma link add rxe0 type rxe netdev eth0")
+    lab.a.run(ADD_RXE)
     eventually(lambda: "rxe0" in lab.a.run("rdmatunectl ports").stdout)
 
     Server(lab.b, CM)

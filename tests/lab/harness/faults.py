@@ -9,7 +9,7 @@ import itertools
 from dataclasses import dataclass
 
 from .agent import Job
-from .guest import Guest
+from .guest import ADD_RXE, Guest
 
 ROCE = "udp dport 4791"
 PROBES = ["icmp type echo-request", "icmpv6 type echo-request"]
@@ -86,7 +86,8 @@ def link_mtu(guest: Guest, mtu: int) -> Fault:
 
 def link_flap(guest: Guest, seconds: float) -> Job:
     """Takes the guest's port down. Returns, once it is down, the job that brings it back."""
-    guest.defer("ip link set eth0 up")
+    # On 6.12, a CM packet sent while the link is down kills rxe's management QP for good.
+    guest.defer(f"ip link set eth0 up; rdma link delete rxe0; {ADD_RXE}")
     job = guest.start(f"ip link set eth0 down; echo begun; sleep {seconds}; ip link set eth0 up")
     job.wait_for("begun")
     return job

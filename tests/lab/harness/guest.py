@@ -17,6 +17,7 @@ from .host import LabError
 from .kernel import get_kernel
 from .machine import Machine, Spec
 
+ADD_RXE = "rdma link add rxe0 type rxe netdev eth0"
 KERNEL_TROUBLE = re.compile(r"WARNING:|BUG[: ]|Oops|Call Trace:|Kernel panic|refcount_t:")
 
 T = TypeVar("T")
@@ -114,7 +115,7 @@ class Guest:
             ip -batch -
             modprobe -a crc32_generic rdma_ucm ib_umad"""
         if self.spec.rxe:
-            script += "\nmodprobe rdma_rxe; rdma link add rxe0 type rxe netdev eth0"
+            script += f"\nmodprobe rdma_rxe; {ADD_RXE}"
         if self.spec.systemd:
             script += "\nsystemctl is-system-running --wait || systemctl --failed"
         return self.start(script, f"""link set lo up
