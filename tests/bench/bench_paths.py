@@ -100,9 +100,12 @@ def test_probes_with_silent_nodes(fabric):
     print(f"  {equal / time_sweep(fabric, 4, 128):.0f} times sooner (target 10)")
 
 
-@pytest.mark.lab(**SUBNET_LAB)
-def test_cached_route(lab):
-    guest, subnet, rounds, routes = lab.a, Subnet(lab.a, nodes=2), 15, 300
+@pytest.mark.parametrize("unit, scale, rounds", [
+    pytest.param("us", 1e6, 11, marks=pytest.mark.lab(**SUBNET_LAB)),
+    pytest.param("instructions", 1e9, 3, marks=pytest.mark.lab(**SUBNET_LAB, icount=True))])
+def test_cached_route(lab, unit, scale, rounds):
+    """The daemon also watches every connect, which ibacm does not: "null, watched" is that part."""
+    guest, subnet, routes = lab.a, Subnet(lab.a, nodes=2), 300
 
     def null_listener():
         job = guest.start("exec lab-null-paths")
@@ -110,24 +113,26 @@ def test_cached_route(lab):
         return job
 
     contenders = {
-        "SA direct": lambda: guest.start("exec sleep infinity"),
-        "null listener": null_listener,
-        "ibacm": subnet.start_ibacm,
-        "rdmatune": lambda: Daemon(guest, "defaults: {mtu: 1024, ack_timeout: 16}").job,
+        "SA direct": lambda: [],  # first, so that IPoIB gets a real path
+        "null listener": lambda: [null_listener()],
+        "null, watched": lambda: [Daemon(guest).job, null_listener()],
+        "ibacm": lambda: [subnet.start_ibacm()],
+        "rdmatune": lambda: [Daemon(guest, "defaults: {mtu: 1024, ack_timeout: 16}").job],
     }
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, start in contenders.items():
-            job = start()
+            jobs = start()
             guest.run(f"sleep 0.3; lab-routes {subnet[1].address} 100")
             queries = subnet[0].number("path_queries")
             times[name].append(float(guest.run(f"lab-routes {subnet[1].address} {routes}").stdout))
             assert (subnet[0].number("path_queries") - queries >= routes) == (name == "SA direct")
-            job.stop()
+            for job in jobs:
+                job.stop()
     print(f"\nA cached route through the kernel, {rounds} rounds of {routes}")
     for name, found in times.items():
-        print(f"  {name:13}: {median(found) * 1e6:5.0f} us "
-              f"({min(found) * 1e6:.0f} to {max(found) * 1e6:.0f})")
+        print(f"  {name:13}: {median(found) * scale:6.0f} {unit} "
+              f"({min(found) * scale:.0f} to {max(found) * scale:.0f})")
     floor, theirs, ours = (median(times[it]) for it in ("null listener", "ibacm", "rdmatune"))
     print(f"  our cost over the null listener: {(ours - floor) / (theirs - floor):.2f} of ibacm's "
           "(target 0.5)")
