@@ -13,6 +13,8 @@ bool setup_begin(struct setup *setup, table_segment_fn segment_fn, void *context
 		.asked = QP_VALUES_UNSET,
 		.planted = QP_VALUES_UNSET,
 		.applied = QP_VALUES_UNSET,
+		.last_question = { CODE_UNSET, CODE_UNSET },
+		.last_choice = { CODE_UNSET, CODE_UNSET },
 	};
 	if (!table_lookup(segment_fn, context, query, &setup->answer))
 		return false;
@@ -21,12 +23,24 @@ bool setup_begin(struct setup *setup, table_segment_fn segment_fn, void *context
 	return true;
 }
 
+/* The steps mostly ask the same question, and the search is the dearest part of a connect. */
+static struct qp_timers choose_timers(struct setup *setup, struct qp_timers asked)
+{
+	if (asked.timeout != setup->last_question.timeout ||
+	    asked.retry_count != setup->last_question.retry_count) {
+		setup->last_question = asked;
+		setup->last_choice =
+			tuning_timers(&setup->answer.tuning, &setup->answer.traits, asked);
+	}
+	return setup->last_choice;
+}
+
 struct cm_path setup_path(struct setup *setup, struct cm_path path, uint8_t retry_count)
 {
 	const struct table_answer *answer = &setup->answer;
 	time_exponent_t delay = answer->traits.ack_delay;
 	struct qp_timers asked = { cm_timeout_from_lifetime(delay, path.lifetime), retry_count };
-	struct qp_timers timers = tuning_timers(&answer->tuning, &answer->traits, asked);
+	struct qp_timers timers = choose_timers(setup, asked);
 
 	setup->asked.mtu = path.mtu;
 	path.mtu = tuning_mtu(&answer->tuning, path.mtu);
@@ -48,7 +62,7 @@ uint8_t setup_retry_count(struct setup *setup, time_exponent_t lifetime, uint8_t
 
 	if (setup->asked.timeout != CODE_UNSET)
 		asked.timeout = setup->asked.timeout;
-	timers = tuning_timers(&tuning, traits, asked);
+	timers = choose_timers(setup, asked);
 	if (timers.timeout != timeout) {
 		/* The path has settled the peer's timeout, so the count alone must meet the rule.
 		 */
@@ -81,7 +95,7 @@ static struct qp_timers modify_timers(struct setup *setup, struct qp_values valu
 			   values.retry_count),
 	};
 
-	return tuning_timers(&setup->answer.tuning, &setup->answer.traits, asked);
+	return choose_timers(setup, asked);
 }
 
 struct qp_values setup_modify(struct setup *setup, struct qp_values values)

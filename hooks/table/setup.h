@@ -25,6 +25,8 @@ struct setup {
 	struct qp_values asked;
 	struct qp_values planted; /* ours, which the CM will hand to the QP as if asked for */
 	struct qp_values applied;
+	struct qp_timers last_question;
+	struct qp_timers last_choice;
 	bool reported;
 };
 

@@ -142,23 +142,44 @@ static bool is_better(const struct choice *a, const struct choice *b)
 	return false;
 }
 
-static bool is_allowed(const struct tuning *t, const struct adapter_traits *traits,
-		       struct qp_timers asked, struct qp_timers timers)
+static bool meets_rule(const struct choice *choice)
 {
-	if (timers.timeout != asked.timeout &&
-	    (t->ack_timeout != CODE_UNSET || timers.timeout < traits->ack_delay))
+	return !choice->cost[COST_TOO_SLOW] && !choice->cost[COST_TOO_HASTY];
+}
+
+/* Improves @best, if it can, by @timeout with some retry count. */
+static void try_timeout(const struct tuning *t, const struct adapter_traits *traits,
+			struct qp_timers asked, time_exponent_t timeout, struct choice *best)
+{
+	bool count_is_free = t->retry_count == CODE_UNSET && asked.retry_count;
+
+	for (struct qp_timers timers = { timeout, 0 }; timers.retry_count <= RETRY_MAX;
+	     timers.retry_count++) {
+		struct choice choice;
+
+		/* We never choose that one lost packet ends a connection, or that nothing does. */
+		if (timers.retry_count != asked.retry_count &&
+		    (!count_is_free || !timers.retry_count || is_endless(traits, timers)))
+			continue;
+		choice = weigh(t, traits, asked, timers);
+		if (is_better(&choice, best))
+			*best = choice;
+	}
+}
+
+/* Whether a timeout above @timeout could still be better than @best. This runs in each connect. */
+static bool longer_may_help(const struct tuning *t, const struct choice *best,
+			    struct qp_timers asked, time_exponent_t timeout)
+{
+	if (t->fail_within_ms && !best->cost[COST_TOO_SLOW] &&
+	    exponent_ns(timeout) > t->fail_within_ms * NSEC_PER_MS)
 		return false;
-	if (timers.retry_count == asked.retry_count)
-		return true;
-	/* We never choose that one lost packet ends a connection, or that nothing does. */
-	return t->retry_count == CODE_UNSET && asked.retry_count && timers.retry_count &&
-	       !is_endless(traits, timers);
+	return !meets_rule(best) || !asked.timeout || timeout < asked.timeout;
 }
 
 struct qp_timers tuning_timers(const struct tuning *t, const struct adapter_traits *traits,
 			       struct qp_timers asked)
 {
-	struct qp_timers timers;
 	struct choice best;
 
 	if (asked.timeout > EXPONENT_MAX || asked.retry_count > RETRY_MAX)
@@ -169,20 +190,17 @@ struct qp_timers tuning_timers(const struct tuning *t, const struct adapter_trai
 		asked.retry_count = code_or(t->retry_count, asked.retry_count);
 
 	best = weigh(t, traits, asked, asked);
-	if (!best.cost[COST_TOO_SLOW] && !best.cost[COST_TOO_HASTY])
+	if (meets_rule(&best))
 		return asked;
 
-	for (timers.timeout = 1; timers.timeout <= EXPONENT_MAX; timers.timeout++)
-		for (timers.retry_count = 0; timers.retry_count <= RETRY_MAX;
-		     timers.retry_count++) {
-			struct choice choice;
-
-			if (!is_allowed(t, traits, asked, timers))
-				continue;
-			choice = weigh(t, traits, asked, timers);
-			if (is_better(&choice, &best))
-				best = choice;
-		}
+	for (time_exponent_t timeout = 1; timeout <= EXPONENT_MAX; timeout++) {
+		if (timeout != asked.timeout &&
+		    (t->ack_timeout != CODE_UNSET || timeout < traits->ack_delay))
+			continue;
+		try_timeout(t, traits, asked, timeout, &best);
+		if (!longer_may_help(t, &best, asked, timeout))
+			break;
+	}
 	return best.timers;
 }
 
