@@ -128,19 +128,22 @@ void netlink_drain(struct netlink *netlink)
 
 static int on_readable(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
-	deliver(userdata, DATAGRAMS_PER_WAKEUP);
+	struct netlink *netlink = userdata;
+
+	deliver(netlink, netlink->ops->singly ? 1 : DATAGRAMS_PER_WAKEUP);
 	return 0;
 }
 
 int netlink_watch(struct netlink *netlink, sd_event *event, const struct netlink_ops *ops,
 		  void *userdata)
 {
-	int fd = mnl_socket_get_fd(netlink->socket), size = RECEIVE_QUEUE_BYTES;
+	int fd = mnl_socket_get_fd(netlink->socket), size = RECEIVE_QUEUE_BYTES, r;
 
 	(void)setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
 	netlink->ops = ops;
 	netlink->userdata = userdata;
-	return sd_event_add_io(event, &netlink->source, fd, EPOLLIN, on_readable, netlink);
+	r = sd_event_add_io(event, &netlink->source, fd, EPOLLIN, on_readable, netlink);
+	return r < 0 ? r : sd_event_source_set_priority(netlink->source, ops->priority);
 }
 
 static int set_membership(struct netlink *netlink, int option, unsigned int group)

@@ -16,6 +16,10 @@ struct netlink_ops {
 	void (*message)(void *userdata, const struct nlmsghdr *message);
 	/* Notifications were lost. Those from before the loss have all been delivered. */
 	void (*overrun)(void *userdata);
+	int64_t priority; /* of the event source; 0 is normal */
+	/* One datagram for each turn of the loop, so that sources of higher priority come between.
+	 */
+	bool singly;
 };
 
 int netlink_new(int protocol, struct netlink **ret);
