@@ -4,7 +4,7 @@
 import os
 import random
 import re
-import select
+import socket
 import subprocess
 import sys
 import time
@@ -14,7 +14,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from jeepney.io.blocking import DBusConnectionBase, prep_socket
+from jeepney import MessageType, Parser
+from jeepney.io.blocking import prep_socket
 from jeepney.wrappers import unwrap_msg
 from rig import BUILD, NOBODY, PROPERTIES, Client, Rig
 
@@ -80,12 +81,19 @@ def verb(rig: Rig, words: str, user: int | None = None) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def method(connection: Any, message: Any) -> float:
+def method(connection: socket.socket, message: Any) -> float:
     """Without the time that Python takes to read the reply."""
-    connection.send(message)
-    elapsed = milliseconds(lambda: select.select([connection.sock], [], []))
-    unwrap_msg(connection.receive())
-    return elapsed
+    request, parser = message.serialise(serial=1), Parser()
+    start = time.perf_counter()
+    connection.sendall(request)
+    while True:
+        data = connection.recv(1 << 24)
+        elapsed = (time.perf_counter() - start) * 1000
+        assert data
+        for reply in parser.feed(data):
+            if reply.header.message_type != MessageType.signal:
+                unwrap_msg(reply)
+                return elapsed
 
 
 def measure(rig: Rig, work: Callable[[], float], before: str = "") -> tuple[float, float]:
@@ -132,7 +140,7 @@ def large() -> None:
         for name, path in write_targets():
             message = client.message(*property_write(path), path=path)
             row(f"A property write on {name}, 100,000 peers",
-                measure(rig, lambda: method(client.connection, message), "revert")[0], "ms", 20)
+                measure(rig, lambda: method(client.connection.sock, message), "revert")[0], "ms", 20)
         elapsed, hold = measure(rig, lambda: verb(rig, "peers -j"))
         row("peers -j, 100,000 peers", elapsed / 1000, "s", 1)
         row("  its longest hold of the loop", hold, "ms", 10)
@@ -175,14 +183,15 @@ def property_write(path: str) -> tuple[Any, ...]:
 def every_call(rig: Rig) -> dict[str, list[float | None]]:
     """For each: the time on the socket, the hold, and the time on the bus."""
     client = rig.client()
-    control = DBusConnectionBase(prep_socket(f"{rig.runtime}/control"))
+    control = prep_socket(f"{rig.runtime}/control")
     override = f"set {PEER} mtu=512"
     results: dict[str, list[float | None]] = {}
 
     def add_method(name: str, *call: Any, path: str = "", before: str = "") -> None:
         message = client.message(*call, path=path)
         results[name] = [*measure(rig, lambda: method(control, message), before),
-                         measure(rig, lambda: method(rig.client().connection, message), before)[0]]
+                         measure(rig, lambda: method(rig.client().connection.sock, message),
+                                 before)[0]]
 
     for words in ("status", "ports", "peers", "peers -j", "peers --verdict down", "connections -j",
                   f"explain {PEER}", "doctor", "metrics"):
