@@ -10,7 +10,7 @@
 #define CLIENT_SHARE_USEC (250 * USEC_PER_MSEC)
 #define CALL_COST_MIN_USEC 125
 
-#define ASKING_POLKIT_MAX 64
+#define ASKING_POLKIT_MAX 16 /* for each user */
 #define WAITING_MAX 1024
 #define POLKIT_TIMEOUT_USEC (5 * USEC_PER_MINUTE) /* someone may be typing a password */
 
@@ -83,7 +83,7 @@ static int ask_polkit(struct authorization *a)
 	int r;
 
 	DL_FOREACH(a->bus->authorizations, other)
-		asking += other->asking_polkit;
+		asking += other->asking_polkit && other->uid == a->uid;
 	if (asking >= ASKING_POLKIT_MAX)
 		return refuse(a, SD_BUS_ERROR_LIMITS_EXCEEDED, "; too many are waiting for it");
 	a->asking_polkit = true;

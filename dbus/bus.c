@@ -44,7 +44,9 @@ static int link_start(struct bus *bus, sd_bus *connection, bool system, struct b
 		sd_bus_unref(connection);
 		return -ENOMEM;
 	}
-	*link = (struct bus_link){ .bus = bus, .connection = connection, .system = system };
+	*link = (struct bus_link){
+		.bus = bus, .connection = connection, .system = system, .manager_object.bus = bus
+	};
 	DL_APPEND(bus->links, link);
 	r = bus_add_access_filter(link) ?: bus_add_manager(link) ?: bus_add_objects(link) ?: bus_add_log_control(link);
 	if (r >= 0)
@@ -170,13 +172,12 @@ int bus_new(struct manager *manager, void (*ready)(void), struct bus **ret)
 	r = r ?: sd_event_source_set_prepare(bus->listener, bus_charge_caller);
 	r = r ?: timer_new(manager->event, &bus->retry_timer, join_system_bus, bus);
 	r = r ?: timer_new(manager->event, &bus->ready_timer, on_ready_timer, bus);
+	r = r ?: bus_watch_manager(bus);
 	if (r < 0)
 		return r;
 	timer_set(bus->retry_timer, 0);
 	timer_set(bus->ready_timer,
 		  access(SYSTEM_BUS_SOCKET, F_OK) == 0 ? now_usec() + READY_WAIT_USEC : 0);
-	manager->watcher_ops = &bus_watcher_ops;
-	manager->watcher = bus;
 	*ret = TAKE_PTR(bus);
 	return 0;
 }
@@ -192,6 +193,7 @@ void bus_free(struct bus *bus)
 		link_free(bus->links);
 	if (bus->listener && control_address(bus, &name) == 0)
 		(void)unlink(name.sun_path);
+	sd_event_source_disable_unref(bus->heir_teller);
 	sd_event_source_disable_unref(bus->listener);
 	sd_event_source_disable_unref(bus->retry_timer);
 	sd_event_source_disable_unref(bus->ready_timer);

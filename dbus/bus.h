@@ -10,12 +10,23 @@
 #define BUS_OBJECTS_LISTED 256 /* rules, and peers; the others are there for whoever names them */
 #define BUS_RATE_BUCKETS 61
 
+/* What a path stands for: a rule, a peer, a port or, with none of them, the manager. */
+struct bus_object {
+	struct bus *bus;
+	const struct rule *rule;
+	const struct peer *peer;
+	const struct port *port;
+	struct table_answer answer; /* for the peer */
+};
+
 struct bus_link {
 	struct bus_link *prev, *next;
 	struct bus *bus;
 	sd_bus *connection;
 	bool system;
 	bool subscribed; /* a private client gets signals only if it asks */
+	struct bus_object manager_object;
+	struct bus_object found; /* sd-bus looks an object up right before it calls its handlers */
 };
 
 struct bus {
@@ -36,6 +47,9 @@ struct bus {
 	struct ratelimit signal_limits[2]; /* for routine news, and for the rest */
 	uint64_t signals_dropped;
 	const struct port *announced_port; /* the last in the fabric's list that clients know of */
+	sd_event_source *heir_teller;
+	struct target changed_rule; /* whose heirs it is telling of */
+	unsigned int next_heir;
 
 	/* lists.c: where the last page of connections ended */
 	struct connection_key next_connection;
@@ -64,4 +78,5 @@ char *bus_port_path(const struct port *port);
 char *bus_peer_path(const struct peer *peer);
 
 /* signals.c */
-extern const struct watcher_ops bus_watcher_ops;
+/* Becomes the manager's watcher. */
+int bus_watch_manager(struct bus *bus);

@@ -280,5 +280,6 @@ int bus_add_manager(struct bus_link *link)
 {
 	return sd_bus_add_object_vtable(link->connection, NULL, BUS_PATH, BUS_MANAGER, vtable, link)
 		       ?: sd_bus_add_object_vtable(link->connection, NULL, BUS_PATH, BUS_MANAGER,
-						   bus_tunables_vtable(KEY_COUNT), link);
+						   bus_tunables_vtable(KEY_COUNT),
+						   &link->manager_object);
 }

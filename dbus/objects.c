@@ -57,30 +57,25 @@ static struct peer *peer_named(const struct manager *manager, char *id)
 		  : manager_find_peer(manager, &address, "");
 }
 
-bool bus_object_at(struct bus *bus, const char *path, struct bus_object *ret)
-{
-	const struct manager *manager = bus->manager;
-	_cleanup_free_ char *id = NULL;
-
-	*ret = (struct bus_object){ bus };
-	if (strcmp(path, BUS_PATH) == 0)
-		ret->rule = manager->config.policy->rules[0];
-	else if (sd_bus_path_decode(path, BUS_RULE_PATH, &id) > 0)
-		ret->rule = policy_find_rule(manager->config.policy, id);
-	else if (sd_bus_path_decode(path, BUS_PEER_PATH, &id) > 0)
-		ret->peer = peer_named(manager, id);
-	else if (sd_bus_path_decode(path, BUS_PORT_PATH, &id) > 0)
-		ret->port = port_named(manager->fabric, id);
-	return ret->rule || ret->peer || ret->port;
-}
-
 static int find_object(sd_bus *connection, const char *path, const char *interface, void *userdata,
 		       void **found, sd_bus_error *error)
 {
-	struct bus_object object;
+	struct bus_link *link = userdata;
+	const struct manager *manager = link->bus->manager;
+	struct bus_object *object = &link->found;
+	_cleanup_free_ char *id = NULL;
 
-	*found = userdata;
-	return bus_object_at(((struct bus_link *)userdata)->bus, path, &object);
+	*object = (struct bus_object){ link->bus };
+	if (sd_bus_path_decode(path, BUS_RULE_PATH, &id) > 0)
+		object->rule = policy_find_rule(manager->config.policy, id);
+	else if (sd_bus_path_decode(path, BUS_PEER_PATH, &id) > 0)
+		object->peer = peer_named(manager, id);
+	else if (sd_bus_path_decode(path, BUS_PORT_PATH, &id) > 0)
+		object->port = port_named(manager->fabric, id);
+	if (object->peer)
+		object->answer = peer_lookup(manager->fabric, object->peer, object->peer->service);
+	*found = object;
+	return object->rule || object->peer || object->port;
 }
 
 static const struct manager *manager_of(void *link)
@@ -159,10 +154,7 @@ static struct sentence fabric_text(const struct bus_object *o, const char *prope
 	else if (IS(property, "Address"))
 		say(&out, "%s", address_format(&o->peer->key.address).text);
 	else
-		say(&out, "%s",
-		    fabric->config->policy
-			    ->rules[peer_lookup(fabric, o->peer, o->peer->service).rule]
-			    ->name);
+		say(&out, "%s", fabric->config->policy->rules[o->answer.rule]->name);
 	return out;
 }
 
@@ -170,12 +162,10 @@ static int get_text(sd_bus *connection, const char *path, const char *interface,
 		    const char *property, sd_bus_message *reply, void *userdata,
 		    sd_bus_error *error)
 {
-	struct bus_object object;
-	struct sentence value;
+	const struct bus_object *object = userdata;
+	struct sentence value =
+		object->rule ? rule_text(object->rule, property) : fabric_text(object, property);
 
-	if (!bus_object_at(((struct bus_link *)userdata)->bus, path, &object))
-		return -ENOENT;
-	value = object.rule ? rule_text(object.rule, property) : fabric_text(&object, property);
 	return sd_bus_message_append(reply, "s", text_sanitize(value.text));
 }
 
@@ -183,13 +173,10 @@ static int get_number(sd_bus *connection, const char *path, const char *interfac
 		      const char *property, sd_bus_message *reply, void *userdata,
 		      sd_bus_error *error)
 {
-	const struct port *port;
-	struct bus_object object;
+	const struct bus_object *object = userdata;
+	const struct port *port = object->peer ? object->peer->key.port : object->port;
 	uint32_t ms;
 
-	if (!bus_object_at(((struct bus_link *)userdata)->bus, path, &object) || object.rule)
-		return -ENOENT;
-	port = object.peer ? object.peer->key.port : object.port;
 	if (IS(property, "Port"))
 		return sd_bus_message_append(reply, "y", port->number);
 	if (IS(property, "Active"))
@@ -205,15 +192,11 @@ static int get_number(sd_bus *connection, const char *path, const char *interfac
 
 static int method_change(sd_bus_message *call, void *userdata, sd_bus_error *error)
 {
-	struct bus_object object;
-	struct target target;
+	const struct bus_object *object = userdata;
+	struct target target = bus_object_target(object);
 
-	if (!bus_object_at(((struct bus_link *)userdata)->bus, sd_bus_message_get_path(call),
-			   &object))
-		return -ENOENT;
-	target = bus_object_target(&object);
 	return (IS(sd_bus_message_get_member(call), "Set") ? bus_method_set : bus_method_revert)(
-		object.bus, call, &target, error);
+		object->bus, call, &target, error);
 }
 
 #define CONSTANT SD_BUS_VTABLE_PROPERTY_CONST

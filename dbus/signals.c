@@ -5,6 +5,7 @@
 #include "policy/address.h"
 
 #define NEWS_PER_10_SECONDS 500
+#define HEIRS_PER_TURN 16
 #define QUEUED_MAX 4096 /* for a bus that does not read */
 
 #define FOREACH_LISTENER(bus, link) \
@@ -149,49 +150,74 @@ static void on_listed(void *userdata, const struct peer *peer, bool listed)
 		emit_listed(userdata, bus_peer_path(peer), BUS_PEER, listed);
 }
 
-static void peers_changed(struct bus *bus, const struct target *target)
+static void peer_changed(struct bus *bus, const struct address *address)
 {
+	const struct peer *found = manager_find_peer(bus->manager, address, "");
 	const struct fabric *fabric = bus->manager->fabric;
-	const struct peer *peer;
 	struct port *port;
 
-	if (target && !target->rule[0]) {
-		const struct peer *found = manager_find_peer(bus->manager, &target->address, "");
+	LL_FOREACH(found ? fabric->ports : NULL, port) {
+		const struct peer *peer = peer_find(fabric, port, &found->key.address);
 
-		LL_FOREACH(found ? fabric->ports : NULL, port) {
-			peer = peer_find(fabric, port, &found->key.address);
-			if (peer)
-				emit_changed(bus, bus_peer_path(peer), BUS_PEER, NULL);
-		}
-		return;
-	}
-	for (size_t i = 0; i < MIN(fabric->peers.count, BUS_OBJECTS_LISTED); i++) {
-		const struct rule *rule;
-
-		peer = fabric->peers.slots[i];
-		rule = fabric->config->policy->rules[peer_lookup(fabric, peer, peer->service).rule];
-		if (!target || strcmp(target->rule, rule->name) == 0)
+		if (peer)
 			emit_changed(bus, bus_peer_path(peer), BUS_PEER, NULL);
 	}
+}
+
+/* The listed rule and peer at @index, if they inherit from the rule that has changed. */
+static void tell_of_heirs(struct bus *bus, size_t index)
+{
+	const struct fabric *fabric = bus->manager->fabric;
+	const struct policy *policy = fabric->config->policy;
+	const struct peer *peer = index < fabric->peers.count ? fabric->peers.slots[index] : NULL;
+	const char *name = bus->changed_rule.rule;
+	bool all = strcmp(name, DEFAULTS_NAME) == 0;
+
+	if (all && index > 0 && index < policy->rule_count)
+		emit_changed(bus, bus_rule_path(policy->rules[index]->name), BUS_RULE, NULL);
+	if (peer &&
+	    (all ||
+	     strcmp(name, policy->rules[peer_lookup(fabric, peer, peer->service).rule]->name) == 0))
+		emit_changed(bus, bus_peer_path(peer), BUS_PEER, NULL);
+}
+
+/* There may be hundreds, so they follow the reply, a few in each turn of the loop. */
+static int on_heirs(sd_event_source *source, void *userdata)
+{
+	struct bus *bus = userdata;
+
+	do
+		tell_of_heirs(bus, bus->next_heir);
+	while (++bus->next_heir % HEIRS_PER_TURN);
+	return sd_event_source_set_enabled(
+		source, bus->next_heir < BUS_OBJECTS_LISTED ? SD_EVENT_ON : SD_EVENT_OFF);
+}
+
+static void rule_changed(struct bus *bus, const char *name)
+{
+	bool telling = sd_event_source_get_enabled(bus->heir_teller, NULL) > 0;
+
+	if (strcmp(name, DEFAULTS_NAME) == 0)
+		emit_changed(bus, strdup(BUS_PATH), BUS_MANAGER, NULL);
+	emit_changed(bus, bus_rule_path(name), BUS_RULE, NULL);
+	/* The heirs of the defaults take in those of any two rules. */
+	if (telling && strcmp(name, bus->changed_rule.rule) != 0)
+		name = DEFAULTS_NAME;
+	bus->changed_rule = target_of_rule(name);
+	bus->next_heir = 0;
+	(void)sd_event_source_set_enabled(bus->heir_teller, SD_EVENT_ON);
 }
 
 static void on_changed(void *userdata, const struct target *target)
 {
 	struct bus *bus = userdata;
-	const struct policy *policy = bus->manager->config.policy;
 
 	if (!next_listener(bus->links))
 		return;
-	/* Every rule inherits from the defaults. */
-	if (!target || strcmp(target->rule, DEFAULTS_NAME) == 0) {
-		target = NULL;
-		emit_changed(bus, strdup(BUS_PATH), BUS_MANAGER, NULL);
-		for (size_t i = 0; i < MIN(policy->rule_count, BUS_OBJECTS_LISTED); i++)
-			emit_changed(bus, bus_rule_path(policy->rules[i]->name), BUS_RULE, NULL);
-	} else if (target->rule[0]) {
-		emit_changed(bus, bus_rule_path(target->rule), BUS_RULE, NULL);
-	}
-	peers_changed(bus, target);
+	if (target && !target->rule[0])
+		peer_changed(bus, &target->address);
+	else
+		rule_changed(bus, target ? target->rule : DEFAULTS_NAME);
 }
 
 /* The listed rules of @policy that @other does not list. */
@@ -214,4 +240,11 @@ static void on_rules(void *userdata, const struct policy *old)
 	emit_rules(bus, bus->manager->config.policy, old, true);
 }
 
-const struct watcher_ops bus_watcher_ops = { on_notice, on_listed, on_changed, on_rules };
+int bus_watch_manager(struct bus *bus)
+{
+	static const struct watcher_ops ops = { on_notice, on_listed, on_changed, on_rules };
+
+	bus->manager->watcher_ops = &ops;
+	bus->manager->watcher = bus;
+	return sd_event_add_defer(bus->manager->event, &bus->heir_teller, on_heirs, bus) ?: sd_event_source_set_priority(bus->heir_teller, PRIORITY_SYSTEM_BUS) ?: sd_event_source_set_enabled(bus->heir_teller, SD_EVENT_OFF);
+}

@@ -13,58 +13,63 @@ int bus_fail(int r, const char *invalid, const struct problem *problem, sd_bus_e
 				problem->text);
 }
 
+static const struct rule *rule_of(const struct bus_object *object)
+{
+	return object->rule ?: object->bus->manager->config.policy->rules[0];
+}
+
 struct target bus_object_target(const struct bus_object *object)
 {
 	return object->peer ? target_of_peer(&object->peer->key.address)
-			    : target_of_rule(object->rule->name);
+			    : target_of_rule(rule_of(object)->name);
+}
+
+/* sd-bus passes only names from the table below. */
+static enum key key_of(const char *property)
+{
+	enum key key = 0;
+
+	while (strcmp(keys[key].property, property) != 0)
+		key++;
+	return key;
 }
 
 static uint64_t effective_value(const struct bus_object *object, enum key key)
 {
-	const struct manager *manager = object->bus->manager;
+	const struct config *config = &object->bus->manager->config;
 	struct settings settings;
 
 	if (key >= RULE_KEY_COUNT)
-		return manager->config.host[key];
-	if (object->peer) {
-		struct tuning tuning =
-			peer_lookup(manager->fabric, object->peer, object->peer->service).tuning;
-
-		return tuning_value(&tuning, key);
-	}
-	config_rule_settings(&manager->config, object->rule, &settings);
+		return config->host[key];
+	if (object->peer)
+		return tuning_value(&object->answer.tuning, key);
+	config_rule_settings(config, rule_of(object), &settings);
 	return settings.key[key].value;
 }
 
 static int get_tunable(sd_bus *connection, const char *path, const char *interface,
-		       const char *property, sd_bus_message *reply, void *userdata,
+		       const char *property, sd_bus_message *reply, void *object,
 		       sd_bus_error *error)
 {
-	struct bus_object object;
-	struct problem problem;
-	int key = key_find(property, &problem);
+	enum key key = key_of(property);
 
-	if (key < 0 || !bus_object_at(((struct bus_link *)userdata)->bus, path, &object))
-		return -ENOENT;
-	return bus_value_append(reply, key, effective_value(&object, key));
+	return bus_value_append(reply, key, effective_value(object, key));
 }
 
 static int set_tunable(sd_bus *connection, const char *path, const char *interface,
-		       const char *property, sd_bus_message *value, void *userdata,
+		       const char *property, sd_bus_message *value, void *object,
 		       sd_bus_error *error)
 {
-	struct bus *bus = ((struct bus_link *)userdata)->bus;
+	struct bus *bus = ((struct bus_object *)object)->bus;
 	const char *caller = bus_caller(bus, value, error);
-	struct changes changes = { 0 };
-	struct bus_object object;
+	struct target target = bus_object_target(object);
+	enum key key = key_of(property);
+	struct changes changes = { 1U << key };
 	struct problem problem;
-	struct target target;
-	int key = key_find(property, &problem), r;
+	int r;
 
-	if (!caller || key < 0 || !bus_object_at(bus, path, &object))
+	if (!caller)
 		return -EACCES;
-	target = bus_object_target(&object);
-	changes.mask = 1U << key;
 	r = bus_value_read(value, key, &changes.value[key], &problem)
 		    ?: manager_override(bus->manager, &target, &changes, 0, caller, &problem);
 	return r < 0 ? bus_fail(r, BUS_ERROR_INVALID_VALUE, &problem, error) : 0;
@@ -75,7 +80,7 @@ static int get_enforcement(sd_bus *connection, const char *path, const char *int
 			   const char *property, sd_bus_message *reply, void *userdata,
 			   sd_bus_error *error)
 {
-	struct reach reach = manager_reach(((struct bus_link *)userdata)->bus->manager);
+	struct reach reach = manager_reach(((struct bus_object *)userdata)->bus->manager);
 	int r = sd_bus_message_open_container(reply, 'a', "{ss}");
 
 	for (int key = 0; r >= 0 && key < RULE_KEY_COUNT; key++)

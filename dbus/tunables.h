@@ -4,18 +4,7 @@
 
 #include "dbus/bus.h"
 
-/* What an object's path stands for: a rule (for the manager, the defaults), a peer or a port. */
-struct bus_object {
-	struct bus *bus;
-	const struct rule *rule;
-	const struct peer *peer;
-	const struct port *port;
-};
-
-/* objects.c. Returns false if there is no such object. */
-bool bus_object_at(struct bus *bus, const char *path, struct bus_object *ret);
-
-/* The userdata of each handler is the struct bus_link. Host keys come only with @count KEY_COUNT.
+/* The userdata of each handler is a struct bus_object. Host keys come only with @count KEY_COUNT.
  */
 const sd_bus_vtable *bus_tunables_vtable(int count);
 

@@ -105,12 +105,12 @@ static bool is_overridden(const struct settings *settings, enum key key)
 }
 
 /* An override outranks what was learned, and without its bound a learned value has no effect. */
-static struct tuning rule_tuning(struct config *config, const struct rule *rule)
+static struct tuning rule_tuning(struct config *config, const struct rule *rule,
+				 struct settings settings)
 {
-	struct settings settings;
 	struct tuning tuning;
 
-	config_rule_settings(config, rule, &settings);
+	overlay_rule(config, rule, &settings);
 	config->used_keys |= settings_keys_used(&settings);
 	tuning = settings_to_tuning(&settings);
 	if (is_overridden(&settings, KEY_SURVIVE))
@@ -167,15 +167,17 @@ int config_compile(struct config *config)
 	_cleanup_free_ struct table_segment *rules =
 		calloc(1, table_segment_size(policy->match_count));
 	_cleanup_free_ struct tuning *tunings = calloc(policy->rule_count, sizeof(*tunings));
+	struct settings defaults;
 
 	if (!rules || !tunings)
 		return -ENOMEM;
+	config_rule_settings(config, policy->rules[0], &defaults);
 	config->used_keys = 0;
 	for (const struct override *o = config->overrides; o; o = o->hh.next)
 		if (!o->target.rule[0] && compile_peer(config, o) < 0)
 			return -ENOMEM;
 	for (size_t i = 0; i < policy->rule_count; i++)
-		tunings[i] = rule_tuning(config, policy->rules[i]);
+		tunings[i] = rule_tuning(config, policy->rules[i], defaults);
 	for (size_t i = 0; i < policy->match_count; i++) {
 		rules->entries[i].key = policy->matches[i].key;
 		rules->entries[i].rule = policy->matches[i].rule->index;
@@ -265,11 +267,18 @@ static int check_peers_of(const struct config *config, const struct rule *rule,
 static int check_heirs(const struct config *config, struct problem *problem)
 {
 	const struct policy *policy = config->policy;
+	struct settings defaults;
 	struct problem inner;
 
-	for (size_t i = 1; i < policy->rule_count; i++)
-		if (check_rule(config, policy->rules[i], NULL, &inner) < 0)
-			return problem_set(problem, NOWHERE, "for rule \"%s\": %s", policy->rules[i]->name, inner.text);
+	config_rule_settings(config, policy->rules[0], &defaults);
+	for (size_t i = 1; i < policy->rule_count; i++) {
+		struct settings settings = defaults;
+
+		overlay_rule(config, policy->rules[i], &settings);
+		if (settings_check(&settings, policy->drivers, &inner) < 0)
+			return problem_set(problem, NOWHERE, "for rule \"%s\": %s",
+					   policy->rules[i]->name, inner.text);
+	}
 	return 0;
 }
 

@@ -194,6 +194,8 @@ static int slowest_driver(const struct tuning *t, const struct adapter_traits *d
 
 	*ret_ns = 0;
 	for (int driver = 0; driver < DRIVER_COUNT; driver++) {
+		if (driver && memcmp(&drivers[driver], &drivers[driver - 1], sizeof(*drivers)) == 0)
+			continue;
 		if (!quickest_failure(t, &drivers[driver], &ns))
 			return -1;
 		if (ns > *ret_ns) {

@@ -4,6 +4,7 @@
 import os
 import random
 import re
+import resource
 import socket
 import subprocess
 import sys
@@ -12,12 +13,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from jeepney import MessageType, Parser
 from jeepney.io.blocking import prep_socket
 from jeepney.wrappers import unwrap_msg
-from rig import BUILD, NOBODY, PROPERTIES, Client, Rig
+from rig import BUILD, NOBODY, PROPERTIES, Client, Rig, until
 
 SMALL, LARGE = 10, 100_000
 RULES = {SMALL: 10, LARGE: 10_000}
@@ -29,16 +30,32 @@ NOTES = f"""
 Times are medians of {ROUNDS}. A large daemon has {LARGE:,} peers and {RULES[LARGE]:,} rules, and a
 small one {SMALL} of each. In the second table each peer also has an open connection. A verb is
 timed from start to exit, as root on the socket and as an ordinary user on the bus; a method until
-its reply arrives. "Hold" is the CPU time of the large daemon's longest turn of the event loop.
+its reply arrives. CPU time is the daemon's and rdmatunectl's together, and depends less on
+what else runs. "Hold" is the CPU time of the large daemon's longest turn of the event loop.
 Resident sizes are the real rdmatuned with all its libraries on a host with no RDMA device, plus
 what the peers add on the fake kernel. They and the idle time leave out verbs providers, trace
 buffers and the polling of counters, which need a device."""
 
 
-def row(work: str, figure: float, unit: str, target: float = 0, at_least: bool = False) -> None:
-    met = figure >= target if at_least else figure <= target
-    goal = f"{'>=' if at_least else '<='} {target:<5g} {'met' if met else 'MISSED'}"
-    print(f"{work:<62}{figure:>9.3g} {unit:<5} {goal if target else ''}".rstrip(), flush=True)
+class Timing(NamedTuple):
+    """In milliseconds."""
+
+    elapsed: float
+    cpu: float
+    hold: float
+
+
+def row(work: str, figure: float, unit: str, target: float = 0, cpu: float = 0) -> None:
+    rate = unit == "M/s"
+    met = figure >= target if rate else figure <= target
+    goal = f"{'>=' if rate else '<='} {target:<5g} {'met' if met else 'MISSED'}" if target else ""
+    used = f"{cpu:.3g} {unit}" if cpu else ""
+    print(f"{work:<56}{figure:>9.3g} {unit:<5}{goal:<17}{used}".rstrip(), flush=True)
+
+
+def timed_row(work: str, timing: Timing, unit: str, target: float) -> None:
+    scale = 1000 if unit == "s" else 1
+    row(work, timing.elapsed / scale, unit, target, timing.cpu / scale)
 
 
 def milliseconds(work: Callable[[], Any]) -> float:
@@ -96,17 +113,30 @@ def method(connection: socket.socket, message: Any) -> float:
                 return elapsed
 
 
-def measure(rig: Rig, work: Callable[[], float], before: str = "") -> tuple[float, float]:
-    """The time and the hold. `before` is a verb that gives the work something to do."""
-    times, holds = [], []
+def cpu_seconds(rig: Rig) -> float:
+    clients = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return rig.cpu_seconds() + clients.ru_utime + clients.ru_stime
+
+
+def settle(rig: Rig) -> None:
+    """Lets the signals and the state write of the last change finish."""
+    children = Path(f"/proc/{rig.daemon.pid}/task/{rig.daemon.pid}/children")
+    time.sleep(0.03)
+    until(lambda: not children.exists() or not children.read_text())
+
+
+def measure(rig: Rig, work: Callable[[], float], before: str = "") -> Timing:
+    """`before` is a verb that gives the work something to do."""
+    timings = []
     for _ in range(ROUNDS):
         if before:
             verb(rig, before)
-        time.sleep(0.02)
+        settle(rig)
         rig.kernel("turn")
-        times.append(work())
-        holds.append(rig.kernel("turn")["usec"] / 1000)
-    return median(times), median(holds)
+        start, elapsed = cpu_seconds(rig), work()
+        hold = rig.kernel("turn")["usec"] / 1000
+        timings.append((elapsed, (cpu_seconds(rig) - start) * 1000, hold))
+    return Timing(*map(median, zip(*timings)))
 
 
 def engine() -> None:
@@ -115,35 +145,38 @@ def engine() -> None:
         int(re.findall(r"(\d+) ns", text)[0]) / 1000, "us", 1)
     for peers in 1000, LARGE:
         rates = subprocess.check_output([BUILD / "tests/bench-engine", str(peers)]).split()
-        row(f"Events through the engine, {peers:,} peers", median(map(int, rates)) / 1e6, "M/s", 2,
-            at_least=True)
+        row(f"Events through the engine, {peers:,} peers", median(map(int, rates)) / 1e6, "M/s", 2)
 
 
 def loading() -> None:
-    seconds = []
+    timings = []
     for rules in LARGE // 10, LARGE:
         with daemon(rules, 1, "cqe") as rig:
-            seconds.append(measure(rig, lambda: verb(rig, "reload"))[0] / 1000)
-    row("Load 100,000 rules: reload, until published", seconds[1], "s", 1)
-    row("  against 10,000 rules", seconds[1] / seconds[0], "x", 15)
+            timings.append(measure(rig, lambda: verb(rig, "reload")))
+    tenth, whole = timings
+    timed_row("Reload 100,000 rules, until published", whole, "s", 1)
+    row("  against 10,000 rules", whole.elapsed / tenth.elapsed, "x", 15, whole.cpu / tenth.cpu)
 
 
 def large() -> None:
+    """Every peer has a learned MTU, which makes the table and the state as large as they get."""
     with daemon(RULES[LARGE], LARGE, "cr") as rig:
         peers = (f"192.0.2.{i}" for i in range(2, 255))
-        row("A learned change among 100,000, until published",
-            measure(rig, lambda: milliseconds(lambda: rig.connect(next(peers), "cr")))[0], "ms", 10)
+        timed_row("A learned change among 100,000, until published",
+                  measure(rig, lambda: milliseconds(lambda: rig.connect(next(peers), "cr"))),
+                  "ms", 10)
         for words in "status", f"explain {PEER}":
-            row(f"{words.split()[0]}, 100,000 peers", measure(rig, lambda: verb(rig, words))[0],
-                "ms", 20)
+            timed_row(f"{words.split()[0]}, 100,000 peers", measure(rig, lambda: verb(rig, words)),
+                      "ms", 20)
         client = rig.client()
         for name, path in write_targets():
             message = client.message(*property_write(path), path=path)
-            row(f"A property write on {name}, 100,000 peers",
-                measure(rig, lambda: method(client.connection.sock, message), "revert")[0], "ms", 20)
-        elapsed, hold = measure(rig, lambda: verb(rig, "peers -j"))
-        row("peers -j, 100,000 peers", elapsed / 1000, "s", 1)
-        row("  its longest hold of the loop", hold, "ms", 10)
+            timed_row(f"A property write on {name}, 100,000 peers",
+                      measure(rig, lambda: method(client.connection.sock, message), "revert"),
+                      "ms", 20)
+        timing = measure(rig, lambda: verb(rig, "peers -j"))
+        timed_row("peers -j, 100,000 peers", timing, "s", 1)
+        row("  its longest hold of the loop", timing.hold, "ms", 10)
 
 
 def resident_mb(rig: Rig) -> float:
@@ -181,7 +214,7 @@ def property_write(path: str) -> tuple[Any, ...]:
 
 
 def every_call(rig: Rig) -> dict[str, list[float | None]]:
-    """For each: the time on the socket, the hold, and the time on the bus."""
+    """For each: the timing on the socket, and the time on the bus."""
     client = rig.client()
     control = prep_socket(f"{rig.runtime}/control")
     override = f"set {PEER} mtu=512"
@@ -223,15 +256,15 @@ def calls() -> None:
         with daemon(RULES[peers], peers, "cqe") as rig:
             results.append(every_call(rig))
     print(f"\n{'Milliseconds':<28}" + "".join(f"{heading:>14}" for heading in (
-        "small, socket", "small, bus", "large, socket", "large, bus", "hold")))
-    for name, (on_socket, _, on_bus) in results[0].items():
-        large_on_socket, hold, large_on_bus = results[1][name]
+        "small, socket", "small, bus", "large, socket", "large, bus", "large, CPU", "hold")))
+    for name, (on_socket, _, _, on_bus) in results[0].items():
+        large_on_socket, cpu, hold, large_on_bus = results[1][name]
         print(f"{name:<28}" + "".join(f"{'-' if ms is None else f'{ms:.1f}':>14}" for ms in (
-            on_socket, on_bus, large_on_socket, large_on_bus, hold)))
+            on_socket, on_bus, large_on_socket, large_on_bus, cpu, hold)))
 
 
 def main() -> None:
-    print(f"{'Work':<62}{'Figure':>9}{'':<7}Target")
+    print(f"{'Work':<56}{'Figure':>9}{'':<6}{'Target':<17}CPU time")
     for part in engine, loading, large, size, calls:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -53,7 +53,6 @@ BUS_CONFIG = """\
     <allow send_destination="org.freedesktop.PolicyKit1"/>
     {own}
   </policy>
-  <limit name="max_replies_per_connection">10000</limit>
   <include>{source}/dbus/io.rdmatune.Daemon1.conf</include>
 </busconfig>
 """
@@ -123,6 +122,13 @@ class Client:
     def listen(self) -> None:
         self.connection.filter(MatchRule(type="signal", path_namespace=PATH), queue=self.signals)
         self.ask(message_bus.AddMatch(MatchRule(type="signal", sender=NAME)))
+
+    def wait_for_change(self, path: str, name: str, value: Any) -> None:
+        while True:
+            got = self.connection.recv_until_filtered(self.signals, timeout=PATIENCE)
+            if (got.header.fields[HeaderFields.path] == f"{PATH}/{path}"
+                    and plain(got.body[1]).get(name) == value):
+                return
 
     def heard(self) -> list[tuple[str, str, Any]]:
         """Name, path and arguments of each signal since the last time."""

@@ -90,9 +90,15 @@ def test_polkit_refuses(user, polkit):
 
 
 def test_a_silent_polkit_holds_up_nobody_else(bus, user, polkit, rig):
-    for _ in range(65):
+    for _ in range(17):
         user.connection.send(user.message("Freeze"))
     assert error_of(unwrap_msg, reply(user)).startswith("LimitsExceeded")
+    other = rig.client(NOBODY - 1)
+    other.connection.send(other.message("Thaw"))
+    for _ in range(16):
+        receive(polkit, MessageType.method_call)
+    answer(polkit, True)
+    assert unwrap_msg(reply(other)) == ()
     bus.set("", "MTU", "u", 512)
     assert not bus.get()["Frozen"]
     # The held writes end with their bus, and leak nothing.

@@ -4,7 +4,7 @@
 import xml.etree.ElementTree as ElementTree
 
 import pytest
-from rig import NAME, PATH, POLICY, SOURCE, error_of, plain, until
+from rig import NAME, PATH, POLICY, SOURCE, error_of, plain
 
 RULE = "rule/storage"
 PEER = "peer/_310_2e2_2e0_2e1_40rxe0_2f1"
@@ -47,7 +47,7 @@ def test_each_tunable_is_in_the_table_when_its_write_returns(bus, rig, path, pee
         bus.set(path, name, kind, value)
         assert rig.kernel("lookup", peer)[key] == text
         assert bus.get(path)[name] == value
-        assert [body[1][name] for _, at, body in bus.heard() if at == path] == [(kind, value)]
+        assert [body[1][name] for _, at, body in bus.heard() if at == path][-1] == (kind, value)
     for name, (kind, *_) in reversed(TUNABLES.items()):
         if name not in ("ConnectRetries", "ConnectTimeoutUSec"):
             bus.set(path, name, kind, UNSET[kind])
@@ -102,9 +102,19 @@ def test_set_is_all_or_nothing_and_says_what_enforces_it(bus, rig):
 def test_an_override_expires(bus, rig):
     bus.listen()
     bus.call("Set", "sa{sv}t", "storage", {"MTU": ("u", 512)}, 50_000)
-    until(lambda: "mtu" not in rig.kernel("lookup", "10.2.0.1"))
-    assert [body[1]["MTU"][1] for _, at, body in bus.heard() if at == RULE] == [512, UNSET["u"]]
+    for mtu in 512, UNSET["u"]:
+        bus.wait_for_change(RULE, "MTU", mtu)
+    assert "mtu" not in rig.kernel("lookup", "10.2.0.1")
     assert "Expiry took back 1 overridden value" in rig.log()
+
+
+def test_those_that_inherit_a_change_signal_it(bus, rig):
+    rig.connect("10.2.0.1")
+    bus.listen()
+    bus.set("", "MTU", "u", 512)
+    bus.wait_for_change(RULE, "MTU", 512)
+    bus.set(RULE, "MTU", "u", 256)
+    bus.wait_for_change(PEER, "MTU", 256)
 
 
 def test_named_errors(bus, rig):
