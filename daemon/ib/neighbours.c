@@ -252,7 +252,9 @@ static void on_overrun(void *userdata)
 int neighbours_new(sd_event *event, neighbours_changed_fn changed, void *userdata,
 		   struct neighbours **ret)
 {
-	static const struct netlink_ops ops = { on_message, on_overrun };
+	/* Ahead of the path requests and trace events that follow from a new neighbour. */
+	static const struct netlink_ops ops = { on_message, on_overrun,
+						.priority = SD_EVENT_PRIORITY_IMPORTANT };
 	_cleanup_(neighbours_freep) struct neighbours *neighbours = calloc(1, sizeof(*neighbours));
 	int r;
 
@@ -292,7 +294,8 @@ bool neighbours_gid_of_ip(struct neighbours *neighbours, const struct address *i
 {
 	const struct neighbour *neighbour;
 
-	netlink_drain(neighbours->notifications);
+	if (!find_neighbour(neighbours, ip))
+		netlink_drain(neighbours->notifications);
 	neighbour = find_neighbour(neighbours, ip);
 	if (neighbour)
 		*ret = neighbour->host->gid;
@@ -302,11 +305,13 @@ bool neighbours_gid_of_ip(struct neighbours *neighbours, const struct address *i
 size_t neighbours_ips_of_path(struct neighbours *neighbours, const struct path_key *key,
 			      struct address *ips, size_t max)
 {
+	const struct host *host = find_host(neighbours, &key->dgid);
 	struct neighbour *neighbour;
-	const struct host *host;
 
-	netlink_drain(neighbours->notifications);
-	host = find_host(neighbours, &key->dgid);
+	if (!host) {
+		netlink_drain(neighbours->notifications);
+		host = find_host(neighbours, &key->dgid);
+	}
 	if (!host)
 		return 0;
 	if (host->addresses->next)

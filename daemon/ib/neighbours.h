@@ -25,7 +25,7 @@ int neighbours_new(sd_event *event, neighbours_changed_fn changed, void *userdat
 		   struct neighbours **ret);
 void neighbours_free(struct neighbours *neighbours);
 
-/* Both first take in what the kernel has announced. */
+/* Before either gives up, it takes in what the kernel has announced within this turn. */
 bool neighbours_gid_of_ip(struct neighbours *neighbours, const struct address *ip,
 			  struct address *ret);
 /* The addresses that a request for this path may be about, newest first. Returns how many. */

@@ -48,7 +48,8 @@ int path_listener_new(sd_event *event,
 		      void (*request)(void *userdata, const struct nlmsghdr *message),
 		      void *userdata, struct path_listener **ret)
 {
-	static const struct netlink_ops ops = { on_message, on_overrun };
+	/* Singly, so that no request overtakes the neighbour notification before it. */
+	static const struct netlink_ops ops = { on_message, on_overrun, .singly = true };
 	_cleanup_(path_listener_freep) struct path_listener *listener =
 		calloc(1, sizeof(*listener));
 	int r;

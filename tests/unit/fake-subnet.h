@@ -68,7 +68,7 @@ struct fake_reply *fake_ask(unsigned int port, const struct path_key *key);
 union mad fake_response(const struct fake_sent *sent, uint16_t lid, uint16_t status);
 void fake_deliver_mad(unsigned int port, const union mad *mad, uint16_t source_lid);
 void fake_deliver_netlink(int protocol, const struct nlmsghdr *message);
-/* It is seen only by a drain. A NULL @gid deletes the entry. */
+/* It is seen by a drain, or when the next is queued. A NULL @gid deletes the entry. */
 void fake_queue_neighbour(const struct address *ip, const struct address *gid);
 /* The kernel's table is now empty, and the notifications were lost. */
 void fake_neighbour_overrun(void);

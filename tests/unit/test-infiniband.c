@@ -304,6 +304,7 @@ static void test_ip_rule_holds_from_the_first_request(void **state)
 
 	fake_queue_neighbour(&v6, &gid);
 	fake_queue_neighbour(&local, &gid);
+	assert_true(infiniband_gid_of_ip(fake.ib, &local, &found));
 	key.fields ^= PATH_HAS_QOS_CLASS | PATH_HAS_TRAFFIC_CLASS;
 	fake_ask(0, &key);
 	respond(last_sent(), 7, 0);
@@ -311,6 +312,7 @@ static void test_ip_rule_holds_from_the_first_request(void **state)
 	assert_memory_equal(&fake.announced_ip, &v4, sizeof(v4));
 
 	fake_queue_neighbour(&v4, NULL);
+	fake_queue_neighbour(&local, NULL);
 	assert_false(infiniband_gid_of_ip(fake.ib, &v4, &found));
 	assert_true(infiniband_gid_of_ip(fake.ib, &v6, &found));
 	assert_memory_equal(&found, &gid, sizeof(gid));
@@ -329,6 +331,7 @@ static void test_aliases_are_told_apart_only_where_rules_differ(void **state)
 	store_rules(&fake.table, rules, ARRAY_SIZE(rules), 0);
 	for (unsigned int i = 0; i < ARRAY_SIZE(ips); i++) {
 		fake_queue_neighbour(&ips[i], &gid);
+		assert_true(infiniband_gid_of_ip(fake.ib, &ips[i], &gid));
 		assert_int_equal(resolve(PEER, 7)->values.mtu, 3);
 		assert_int_equal(fake.searches, i == 2);
 	}

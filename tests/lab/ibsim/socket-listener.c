@@ -16,7 +16,7 @@ static int on_request(sd_event_source *source, int fd, uint32_t events, void *us
 	struct path_listener *listener = userdata;
 	uint32_t buffer[64];
 
-	for (unsigned int i = 0; i < 16 && recv(fd, buffer, sizeof(buffer), MSG_DONTWAIT) > 0; i++)
+	if (recv(fd, buffer, sizeof(buffer), MSG_DONTWAIT) > 0)
 		listener->request(listener->userdata, (struct nlmsghdr *)buffer);
 	return events & EPOLLHUP ? -EPIPE : 0;
 }
