@@ -2,6 +2,7 @@
 """What an ordinary user may do."""
 
 import os
+import pwd
 import time
 
 import pytest
@@ -93,7 +94,7 @@ def test_a_silent_polkit_holds_up_nobody_else(bus, user, polkit, rig):
     for _ in range(17):
         user.connection.send(user.message("Freeze"))
     assert error_of(unwrap_msg, reply(user)).startswith("LimitsExceeded")
-    other = rig.client(NOBODY - 1)
+    other = rig.client(pwd.getpwnam("daemon").pw_uid)
     other.connection.send(other.message("Thaw"))
     for _ in range(16):
         receive(polkit, MessageType.method_call)
