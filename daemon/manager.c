@@ -96,8 +96,7 @@ static int put_in_force(struct manager *m, const struct target *target, struct p
 {
 	int r;
 
-	if (!target || target->rule[0])
-		fabric_reconfigure(m->fabric);
+	fabric_reconfigure(m->fabric);
 	m->kernel_ops->configure(m->kernel);
 	r = manager_publish(m);
 	manager_warn_unenforced(m);

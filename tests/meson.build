@@ -2,6 +2,7 @@
 cmocka = dependency('cmocka')
 
 unit_tests = [
+  'sources',
   'address',
   'config',
   'document',

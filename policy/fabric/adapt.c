@@ -120,14 +120,13 @@ void adapt_consider_mtu(struct fabric *fabric, struct peer *peer)
 	}
 	if (stuck)
 		peer_mismatch(fabric, peer, stuck, path_mtu, REASON_PATH);
-	else if (!peer->inquiring && peer->lessons.value[LESSON_MTU] &&
-		 !peer_trouble(peer)->recheck_usec)
+	else if (lessons_probed_mtu(&peer->lessons) && !peer_trouble(peer)->recheck_usec)
 		inquiry_demand(fabric, peer);
 }
 
 void adapt_path_probed(struct fabric *fabric, struct peer *peer, mtu_code_t mtu)
 {
-	mtu_code_t held = peer->lessons.mtu_by_reject ? 0 : peer->lessons.value[LESSON_MTU];
+	mtu_code_t held = lessons_probed_mtu(&peer->lessons);
 	struct port *port = peer->key.port;
 	struct trouble *trouble;
 

@@ -27,6 +27,12 @@ static inline bool lessons_any(const struct lessons *lessons)
 	       lessons->value[LESSON_CONNECT];
 }
 
+/* The held MTU that probes may raise again, or 0. */
+static inline mtu_code_t lessons_probed_mtu(const struct lessons *lessons)
+{
+	return lessons->mtu_by_reject ? 0 : lessons->value[LESSON_MTU];
+}
+
 /* Probes have shown what the path carries: @mtu, or with 0, all that the link does. */
 void adapt_path_probed(struct fabric *fabric, struct peer *peer, mtu_code_t mtu);
 /* Lowers the MTU, or reports that it cannot, if probes and RDMA both show a black hole. */

@@ -135,23 +135,35 @@ uint64_t fabric_deadline(const struct fabric *fabric)
 	return deadline_usec;
 }
 
+/* Only learned values and their verdicts hang on the host's keys; bounds apply at look-up. */
+static void revisit_peers(struct fabric *fabric)
+{
+	for (size_t i = 0; i < fabric->peers.count; i++) {
+		struct peer *peer = fabric->peers.slots[i];
+
+		if (lessons_probed_mtu(&peer->lessons) && !peer_trouble(peer)->recheck_usec)
+			inquiry_demand(fabric, peer);
+		if (lessons_any(&peer->lessons))
+			peer_update(fabric, peer);
+	}
+	inquiries_start(fabric);
+}
+
 void fabric_reconfigure(struct fabric *fabric)
 {
+	const uint64_t *host = fabric->config->host;
+	const uint64_t settings[] = { host[KEY_MODE], host[KEY_PROBES], host[KEY_DECAY],
+				      fabric->frozen };
 	struct port *port;
 
 	LL_FOREACH(fabric->ports, port) {
 		port_publish(fabric, port);
 		port_update(fabric, port);
 	}
-	for (size_t i = 0; i < fabric->peers.count; i++) {
-		struct peer *peer = fabric->peers.slots[i];
-
-		if (peer->lessons.value[LESSON_MTU] && !peer_trouble(peer)->recheck_usec)
-			inquiry_demand(fabric, peer);
-		if (lessons_any(&peer->lessons))
-			peer_update(fabric, peer);
-	}
-	inquiries_start(fabric);
+	if (memcmp(fabric->revisited_under, settings, sizeof(settings)) == 0)
+		return;
+	memcpy(fabric->revisited_under, settings, sizeof(settings));
+	revisit_peers(fabric);
 }
 
 void fabric_freeze(struct fabric *fabric, bool frozen)

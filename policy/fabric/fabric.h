@@ -39,7 +39,8 @@ struct fabric {
 	void *userdata;
 	struct config *config;
 	uint64_t now_usec;
-	uint64_t lost_usec; /* when events were last lost */
+	uint64_t lost_usec;	     /* when events were last lost */
+	uint64_t revisited_under[4]; /* the settings at the last walk over all peers */
 	bool frozen;
 	bool unsaved; /* something that the state file holds has changed */
 	struct fabric_counters counters;

@@ -268,7 +268,7 @@ static void plan_recheck(struct fabric *fabric, struct peer *peer)
 	struct trouble *trouble;
 	uint64_t held_usec;
 
-	if (!peer->lessons.value[LESSON_MTU] || peer->lessons.mtu_by_reject)
+	if (!lessons_probed_mtu(&peer->lessons))
 		return;
 	trouble = peer_need_trouble(fabric, peer);
 	held_usec = trouble->lowered_usec ? fabric->now_usec - trouble->lowered_usec : 0;
@@ -293,7 +293,7 @@ static void start(struct fabric *fabric, struct inquiry *inquiry, struct peer *p
 {
 	const struct trouble *trouble = peer_trouble(peer);
 	const struct link *link = &peer->key.port->link;
-	mtu_code_t held = peer->lessons.mtu_by_reject ? 0 : peer->lessons.value[LESSON_MTU];
+	mtu_code_t held = lessons_probed_mtu(&peer->lessons);
 	enum inquiry_stage stage = trouble->outage_usec ? STAGE_RETURN : STAGE_CHECK;
 
 	*inquiry = (struct inquiry){ .peer = peer, .started_usec = fabric->now_usec };

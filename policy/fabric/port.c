@@ -105,7 +105,7 @@ static void pardon_peers(struct fabric *fabric, struct port *port)
 
 		if (peer->key.port != port)
 			continue;
-		if (peer->lessons.value[LESSON_MTU])
+		if (lessons_probed_mtu(&peer->lessons))
 			inquiry_demand(fabric, peer);
 		/* One that never worked, or was silent well before, owes nothing to the outage. */
 		if (!trouble || !trouble->silent_usec || !peer->worked ||

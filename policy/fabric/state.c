@@ -106,6 +106,7 @@ struct reader {
 	const struct state_clock *clock;
 	bool apply;
 	uint64_t saved_usec; /* the file's monotonic time, moved on by its age */
+	char line[LINE_MAX_BYTES];
 	char *word[WORDS_MAX];
 	size_t words;
 };
@@ -226,11 +227,11 @@ static int take_learned(struct reader *r)
 
 static int take_line(struct reader *r, const char *text, size_t length)
 {
-	char line[LINE_MAX_BYTES], *rest = line;
+	char *rest = r->line;
 
-	if (length >= sizeof(line))
+	if (length >= sizeof(r->line))
 		return -EINVAL;
-	*(char *)mempcpy(line, text, length) = '\0';
+	*(char *)mempcpy(r->line, text, length) = '\0';
 	for (r->words = 0; rest && r->words < WORDS_MAX;)
 		r->word[r->words++] = strsep(&rest, " ");
 

@@ -68,7 +68,7 @@ void sim_load_policy(struct config *config, const char *yaml);
 struct sim *sim_new(const char *yaml);
 void sim_free(struct sim *sim);
 DEFINE_CLEANUP(struct sim *, sim_free)
-#define SIM(name, yaml) _cleanup_(sim_freep) struct sim *name = sim_new(yaml)
+#define SIM(name, yaml) _cleanup_(sim_freep) struct sim *(name) = sim_new(yaml)
 
 void sim_run(struct sim *sim, uint64_t span_usec);
 void sim_set_link(struct sim *sim, bool up, mtu_code_t mtu);

@@ -90,7 +90,7 @@ static void rig_free(struct rig *rig)
 }
 
 DEFINE_CLEANUP(struct rig *, rig_free)
-#define RIG(name, policy, seed) _cleanup_(rig_freep) struct rig *name = rig_new(policy, seed)
+#define RIG(name, policy, seed) _cleanup_(rig_freep) struct rig *(name) = rig_new(policy, seed)
 
 static unsigned int pick(struct rig *rig, unsigned int count)
 {
