@@ -2,6 +2,8 @@
 #include "policy/fabric/fabric.h"
 
 #define EVIDENCE_FRESH_USEC (5 * USEC_PER_SEC)
+#define FILTERED_PEERS 8 /* if none of so many passes a large probe, suspect a filter */
+#define YOUNG_USEC (30 * USEC_PER_SEC)
 #define MTU_HOLD_DECAYS 24
 #define OUTAGE_MAX_USEC (10 * USEC_PER_MINUTE) /* a longer one is a repair, not a flap */
 #define LESSON_MIN_MS 1000
@@ -77,18 +79,42 @@ static bool lower_mtu(struct fabric *fabric, struct peer *peer, uint16_t service
 	return true;
 }
 
+/*
+ * A firewall that drops large pings looks like a black hole, and the counters are the whole port's.
+ * So where a peer is one of several and has never passed a large probe, resends count only against
+ * a young connection, and only if nothing else explains them.
+ */
+static bool resends_are_evidence(const struct fabric *fabric, const struct connection *c)
+{
+	const struct port *port = c->port;
+
+	if (c->peer->passed_large || port->active_count == 1)
+		return true;
+	return fabric_within(fabric, c->started_usec, YOUNG_USEC) &&
+	       !fabric_within(fabric, port->lossy_usec, USEC_PER_MINUTE) &&
+	       !fabric_within(fabric, port->stranded_usec, EVIDENCE_FRESH_USEC) &&
+	       (port->passes_large || port->active_count < FILTERED_PEERS);
+}
+
+static bool rose_during(const struct fabric *fabric, const struct connection *c,
+			enum counter counter)
+{
+	uint64_t rose_usec = c->port->rose_usec[counter];
+
+	return fabric_within(fabric, rose_usec, EVIDENCE_FRESH_USEC) &&
+	       rose_usec >= c->started_usec &&
+	       (connection_is_live(c) || rose_usec <= c->ended_usec + USEC_PER_SEC);
+}
+
 static bool suffers(const struct fabric *fabric, const struct connection *c, mtu_code_t path_mtu)
 {
-	uint64_t rose_usec =
-		MAX(c->port->rose_usec[COUNTER_RESENDS], c->port->rose_usec[COUNTER_EXHAUSTED]);
 	mtu_code_t mtu = connection_values(c).mtu;
 
 	if (!c->carried_data || (mtu_is_size(mtu) ? mtu : c->port->link.mtu) <= path_mtu)
 		return false;
-	if (!connection_is_live(c) && rose_usec > c->ended_usec + USEC_PER_SEC)
-		return false;
-	return rose_usec >= c->started_usec &&
-	       fabric_within(fabric, rose_usec, EVIDENCE_FRESH_USEC);
+	if (!connection_is_live(c) && rose_during(fabric, c, COUNTER_EXHAUSTED))
+		return true;
+	return rose_during(fabric, c, COUNTER_RESENDS) && resends_are_evidence(fabric, c);
 }
 
 /* Whether a CM connection ignored a hold that was in the table when it began. */
@@ -130,6 +156,8 @@ void adapt_path_probed(struct fabric *fabric, struct peer *peer, mtu_code_t mtu)
 	struct port *port = peer->key.port;
 	struct trouble *trouble;
 
+	if (!mtu)
+		peer->passed_large = port->passes_large = true;
 	if (!mtu && !held && !peer_trouble(peer)->path_mtu)
 		return;
 	trouble = peer_need_trouble(fabric, peer);

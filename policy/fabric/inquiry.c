@@ -187,9 +187,11 @@ static void note_loss(struct fabric *fabric, struct inquiry *inquiry)
 
 	if (round->passed[PROBE_SMALL] < round->sent[PROBE_SMALL] &&
 	    round->passed[inquiry->link_mtu] <=
-		    round->sent[inquiry->link_mtu] - !!round->sent[inquiry->link_mtu])
+		    round->sent[inquiry->link_mtu] - !!round->sent[inquiry->link_mtu]) {
 		symptom_note(peer_need_trouble(fabric, inquiry->peer)->symptoms, SYMPTOM_LOSS,
 			     fabric->now_usec);
+		inquiry->peer->key.port->lossy_usec = fabric->now_usec;
+	}
 }
 
 static void judge_survey(struct fabric *fabric, struct inquiry *inquiry)

@@ -215,6 +215,8 @@ void peer_silent(struct fabric *fabric, struct peer *peer, uint64_t since_usec)
 		return;
 
 	port->unanswered_usec = now_usec;
+	if (peer->connections)
+		port->stranded_usec = now_usec;
 	if (peer->connections && port->rose_usec[COUNTER_EXHAUSTED] >= trouble->silent_usec &&
 	    !trouble->failed_usec)
 		record_failure(fabric, peer, REASON_RETRIES_EXHAUSTED, 0);

@@ -60,6 +60,7 @@ struct peer {
 	mtu_code_t adapter_mtu;
 	bool worked : 1;
 	bool answers_probes : 1;
+	bool passed_large : 1; /* a probe of the full size, at some time */
 	bool inquiring : 1;
 	bool by_counters : 1;	/* its port's counters prompted the inquiry */
 	bool marked_silent : 1; /* in the table */

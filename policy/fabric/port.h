@@ -38,6 +38,9 @@ struct port {
 	uint64_t counters[COUNTER_COUNT]; /* their rise since we started */
 	uint64_t rose_usec[COUNTER_COUNT];
 	uint64_t poll_span_usec;
+	uint64_t lossy_usec;	/* when a peer was last found to lose probes */
+	uint64_t stranded_usec; /* when one with connections was last found silent */
+	bool passes_large;	/* some peer has answered a probe of the full size */
 
 	struct peer *witness; /* the last to answer a probe */
 	uint64_t answered_usec;

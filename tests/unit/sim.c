@@ -80,7 +80,7 @@ static void send_probe(struct query *query, uint64_t now_usec)
 	bool lost_out = loses(probe->sim, probe->host), lost_back = loses(probe->sim, probe->host);
 
 	if (carries(probe->sim, probe->host, probe->size) && !probe->host->filters_probes &&
-	    !lost_out && !lost_back)
+	    !(probe->host->filters_large_probes && probe->size) && !lost_out && !lost_back)
 		DL_APPEND(probe->sim->probes, probe);
 }
 
@@ -333,6 +333,7 @@ static void poll_counters(struct sim *sim)
 	uint64_t *rise = event.counters.rise;
 
 	note_stalls(sim);
+	rise[COUNTER_RESENDS] = sim->congested;
 	for (struct sim_flow *flow = sim->flows; flow; flow = flow->next) {
 		uint64_t timeout_usec = exponent_usec(flow->values.timeout);
 		uint64_t stall_usec = flow->stalled_usec ? sim->now_usec - flow->stalled_usec : 0;
@@ -360,7 +361,7 @@ static bool has_fault(const struct sim *sim)
 		if (!carries(sim, host, MTU_CODE_MAX) || host->loss_percent || host->blocks_rdma ||
 		    host->starved)
 			return true;
-	return false;
+	return sim->congested;
 }
 
 void sim_run(struct sim *sim, uint64_t span_usec)

@@ -19,6 +19,7 @@ struct sim_host {
 	unsigned int loss_percent; /* each way */
 	bool down;
 	bool filters_probes;
+	bool filters_large_probes;
 	bool blocks_rdma;
 	bool starved;
 	uint64_t serve_usec; /* the time that it spends on each connect */
@@ -52,6 +53,7 @@ struct sim {
 	uint64_t now_usec, poll_usec;
 	unsigned int random;
 	bool link_down, uplink_down;
+	bool congested; /* resends that no probe shows the cause of */
 	struct sim_host hosts[SIM_HOSTS];
 	struct sim_flow *flows;
 	uint32_t flow_count;

@@ -148,6 +148,36 @@ static void test_probes_alone_change_nothing(void **state)
 	assert_int_equal(sim->port_verdicts, ONLY_HEALTHY);
 }
 
+static void test_another_peers_loss_does_not_count_against_a_filter(void **state)
+{
+	SIM(sim, "");
+
+	sim->hosts[1].filters_large_probes = true;
+	sim_connect_all(sim, 0);
+	sim_run(sim, USEC_PER_MINUTE);
+	sim->hosts[0].loss_percent = 20;
+	sim_run(sim, USEC_PER_MINUTE);
+	connect_and_run(sim, &sim->hosts[1], USEC_PER_MINUTE);
+	assert_untouched(sim, 1);
+}
+
+static void test_behind_a_site_wide_filter_only_a_failed_connection_counts(void **state)
+{
+	SIM(sim, "");
+
+	for (unsigned int i = 0; i < SIM_HOSTS; i++)
+		sim->hosts[i].filters_large_probes = true;
+	sim->congested = true;
+	sim_connect_all(sim, SIM_HOSTS - 40);
+	sim_run(sim, USEC_PER_MINUTE);
+	assert_untouched(sim, SIM_HOSTS - 40);
+
+	sim->hosts->path_mtu = MTU_CODE_1024;
+	assert_true(connect_and_run(sim, sim->hosts, 20 * SECONDS)->failed);
+	assert_true(connect_and_run(sim, sim->hosts, 20 * SECONDS)->open);
+	assert_untouched(sim, SIM_HOSTS - 40);
+}
+
 static void learn_outage(int where)
 {
 	SIM(sim, "defaults: {adapt: {survive_max: 30s}}");
@@ -452,6 +482,8 @@ int main(void)
 		cmocka_unit_test(test_an_mtu_that_may_not_move_is_a_mismatch),
 		cmocka_unit_test(test_a_qp_without_the_cm_is_only_reported),
 		cmocka_unit_test(test_probes_alone_change_nothing),
+		cmocka_unit_test(test_another_peers_loss_does_not_count_against_a_filter),
+		cmocka_unit_test(test_behind_a_site_wide_filter_only_a_failed_connection_counts),
 		cmocka_unit_test(test_an_outage_of_link_peer_or_uplink_is_learned_and_decays),
 		cmocka_unit_test(test_learning_keeps_to_its_bounds),
 		cmocka_unit_test(test_every_flap_is_recorded_beside_the_budgets),
