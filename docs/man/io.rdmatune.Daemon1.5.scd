@@ -39,7 +39,8 @@ _/org/freedesktop/LogControl1_ has *LogLevel*, *LogTarget* and
 
 Each setting of *rdmatune-policy*(5) is a writable property that emits
 PropertiesChanged. A read gives the value in force. A write is checked as the
-file is, and makes an override without expiry.
+file is, and makes an override without expiry. Listed objects that only inherit
+the change signal it after the reply.
 
 Durations are microseconds. An unset value reads as its type's maximum or as an
 empty string, and writing that takes the override back. *MTU* is in bytes, with
@@ -258,7 +259,7 @@ The first four begin with "io.rdmatune.Daemon1.Error.", and the others with
 
 *LimitsExceeded*
 	Within one second, a client made 2000 calls or used 250ms of the daemon's
-	CPU time. Or too many writes are waiting to be authorized.
+	CPU time. Or 16 writes of its user are already waiting for polkit.
 
 # EXAMPLES
 

@@ -18,7 +18,8 @@ verdict, and adapts values within the policy's bounds.
 
 It runs as root in the foreground, normally as _rdmatuned.service_. It needs
 neither an RDMA device nor the system bus to start, and takes up each when it
-appears. Control it with *rdmatunectl*(1) or through *io.rdmatune.Daemon1*(5).
+appears. It keeps each device open, so stop it before unloading an RDMA driver.
+Control it with *rdmatunectl*(1) or through *io.rdmatune.Daemon1*(5).
 
 # OPTIONS
 
