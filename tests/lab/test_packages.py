@@ -7,9 +7,10 @@ import pytest
 from harness import CM, PRELOAD, SOURCE, Client, ConnectLoad, Server, host
 from harness.systemd import Service
 
-pytestmark = pytest.mark.lab(systemd=True, install=False, guests=1, cpus=2)
+pytestmark = pytest.mark.lab(systemd=True, install=False, guests=1)
 
 POLICY = "rules: [{name: storage, match: {peers: 192.0.2.1}, retry_count: 3}]"
+DPKG_PATIENCE = 600
 REMAINS = "find / /run /usr/lib/modules/* -xdev -iname '*rdmatune*' ! -path '/root/*'"
 
 
@@ -34,7 +35,7 @@ def test_lintian_finds_no_error(packages):
 def test_from_install_to_purge(packages, lab):
     guest, service = lab.a, Service(lab.a)
     guest.put("/root", *packages.glob("rdmatune_*.deb"))
-    guest.run("dpkg -i /root/rdmatune_*.deb; rdmatunectl status")
+    guest.run("dpkg -i /root/rdmatune_*.deb; rdmatunectl status", timeout=DPKG_PATIENCE)
     Server(guest, CM, quiet=1)
     assert retries_now(guest, PRELOAD) == 6
 
@@ -47,7 +48,7 @@ def test_from_install_to_purge(packages, lab):
     # dpkg treats the same version as an upgrade.
     pid = service.show("MainPID")
     load = ConnectLoad(guest, guest.address, PRELOAD)
-    guest.run("dpkg -i /root/rdmatune_*.deb")
+    guest.run("dpkg -i /root/rdmatune_*.deb", timeout=DPKG_PATIENCE)
     assert {qp.retry_cnt for qp in load.stop()} == {4}
     assert service.show("MainPID") not in (pid, "0")
 
@@ -57,7 +58,8 @@ def test_from_install_to_purge(packages, lab):
     guest.run("rdmatunectl revert")
     assert retries_now(guest, PRELOAD) == 3
 
-    guest.run("systemctl enable --now rdmatune-metrics.timer; dpkg --purge rdmatune")
+    guest.run("systemctl enable --now rdmatune-metrics.timer")
+    guest.run("dpkg --purge rdmatune", timeout=DPKG_PATIENCE)
     assert guest.run(REMAINS).stdout == ""
     assert guest.run("systemctl list-units --state active --no-legend 'rdmatune*'").stdout == ""
 
@@ -68,7 +70,7 @@ def test_dkms_builds_loads_and_removes_the_hook(packages, lab):
     guest, service = lab.a, Service(lab.a)
     guest.run('ln -s "/usr/src/linux-headers-$(uname -r)" "/lib/modules/$(uname -r)/build"')
     guest.put("/root", *packages.glob("*.deb"))
-    guest.run("dpkg -i /root/*.deb", timeout=1200)
+    guest.run("dpkg -i /root/*.deb", timeout=3 * DPKG_PATIENCE)
     service.write_policy(POLICY)
     service.systemctl("reload")
     Server(guest, CM, quiet=1)
@@ -78,6 +80,6 @@ def test_dkms_builds_loads_and_removes_the_hook(packages, lab):
     Server(guest, CM, quiet=1)
     assert retries_now(guest) == 3
 
-    guest.run("dpkg --purge rdmatune rdmatune-dkms", timeout=600)
+    guest.run("dpkg --purge rdmatune rdmatune-dkms", timeout=DPKG_PATIENCE)
     assert retries_now(guest) == 6
     assert guest.run(f"{REMAINS}; lsmod | sed -n /rdmatune/p").stdout == ""

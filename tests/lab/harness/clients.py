@@ -93,7 +93,7 @@ class ConnectLoad(Client):
     """Connects, one after another, from before it returns until `stop()`."""
 
     def __init__(self, guest: Guest, peer: str, prefix: str = "") -> None:
-        super().__init__(guest, CM, peer, prefix, messages=0, duration_ms=3_600_000, interval_ms=20)
+        super().__init__(guest, CM, peer, prefix, messages=0, duration_ms=3_600_000, interval_ms=50)
         self.event("connected")
 
     def stop(self) -> list[QP]:

@@ -50,8 +50,9 @@ def make_initramfs(spec: Spec, folder: Path) -> Path:
 def acceleration(spec: Spec) -> list[str]:
     if spec.icount:
         return ["-accel", "tcg", "-icount", "shift=0"]
-    # Inside a virtual machine KVM can open and then hang, so it is the user's choice.
-    return ["-accel", os.environ.get("RDMATUNE_LAB_ACCEL", "tcg")]
+    # Inside a virtual machine KVM can open and then hang, so it is the user's choice. With a thread
+    # for each CPU, a guest has panicked in code that its kernel had just patched for a tracepoint.
+    return ["-accel", os.environ.get("RDMATUNE_LAB_ACCEL", "tcg,thread=single")]
 
 
 class Machine:
