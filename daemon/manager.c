@@ -2,240 +2,10 @@
 #include "daemon/manager.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
 
 #include "daemon/loop.h"
-#include "daemon/policy-files.h"
-#include "policy/address.h"
-
-#define PUBLISH_RETRY_USEC USEC_PER_SEC
-
-#define tell_watcher(m, what, ...)                                         \
-	do {                                                               \
-		if ((m)->watcher_ops)                                      \
-			(m)->watcher_ops->what((m)->watcher, __VA_ARGS__); \
-	} while (0)
-
-static int publish_segment(struct manager *m, unsigned int number,
-			   const struct table_segment *segment)
-{
-	int for_kernel = m->kernel_ops->publish(m->kernel, number, segment);
-
-	return preload_hook_publish(m->preload, number, segment) ?: for_kernel;
-}
-
-/* The rules go last: they are what turns the hooks on. */
-int manager_publish(struct manager *m)
-{
-	struct table_store *table = &m->config.table;
-	bool retry = m->publish_error && now_usec() >= m->publish_retry_usec, tried = false;
-	int error = 0;
-
-	for (int number = SEGMENT_COUNT - 1; number >= 0 && m->started; number--) {
-		int r;
-
-		if (!table->dirty[number] && !(retry && m->unpublished[number])) {
-			error = m->unpublished[number] ? m->publish_error : error;
-			continue;
-		}
-		r = publish_segment(m, number, table_store_seal(table, number));
-		m->unpublished[number] = r < 0;
-		error = r < 0 ? r : error;
-		tried = true;
-	}
-	if (error && !m->publish_error)
-		log_error_errno(error, "Cannot publish the table, so connections get older values");
-	if (error && tried)
-		m->publish_retry_usec = now_usec() + PUBLISH_RETRY_USEC;
-	m->publish_error = error;
-	return error;
-}
-
-void manager_withdraw(struct manager *m)
-{
-	m->started = false;
-	for (unsigned int number = 0; number < SEGMENT_COUNT; number++)
-		(void)publish_segment(m, number, NULL);
-}
-
-struct reach manager_reach(const struct manager *m)
-{
-	struct kernel_status status = m->kernel_ops->status(m->kernel);
-
-	return (struct reach){
-		.kernel_cm = status.hook.usable && status.hook.cm,
-		.kernel_qp = status.hook.usable && status.hook.qp,
-		.kernel_backoff = status.hook.usable && status.hook.backoff,
-		.paths = status.infiniband.listening,
-		.observing = m->config.host[KEY_MODE] == MODE_OBSERVE,
-	};
-}
-
-void manager_warn_unenforced(struct manager *m)
-{
-	struct reach reach = manager_reach(m);
-	struct sentence text = reach_shortfall(&reach, reach.observing ? 0 : m->config.used_keys);
-
-	if (text.text[0] && strcmp(text.text, m->unenforced.text) != 0)
-		log_message(LOG_WARNING, MESSAGE_NOT_ENFORCED, "Without the kernel hook, %s.",
-			    text.text);
-	m->unenforced = text;
-}
-
-void manager_hooks_changed(struct manager *m)
-{
-	memset(m->config.table.dirty, true, sizeof(m->config.table.dirty));
-	(void)manager_publish(m);
-	manager_warn_unenforced(m);
-}
-
-static int put_in_force(struct manager *m, const struct target *target, struct problem *problem)
-{
-	int r;
-
-	fabric_reconfigure(m->fabric);
-	m->kernel_ops->configure(m->kernel);
-	r = manager_publish(m);
-	manager_warn_unenforced(m);
-	tell_watcher(m, changed, target);
-	if (r < 0)
-		problem_set(
-			problem, NOWHERE,
-			"the change is accepted but not yet in force: cannot publish the table: %s",
-			strerror(-r));
-	return r < 0 ? -EIO : 0;
-}
-
-static void log_policy(const struct policy *policy)
-{
-	for (size_t i = 0; i < policy->warning_count; i++)
-		log_warning("%s", policy->warnings[i].text);
-	log_info("Loaded %zu rule%s from %zu file%s.", policy->rule_count - 1,
-		 policy->rule_count == 2 ? "" : "s", policy->file_count,
-		 policy->file_count == 1 ? "" : "s");
-}
-
-static int replace_policy(struct manager *m, struct problem *problem)
-{
-	_cleanup_(policy_freep) struct policy *policy = NULL;
-	struct policy *old = m->config.policy;
-	int r;
-
-	r = policy_files_load(m->paths.policy_file, "", &policy, problem);
-	if (r == 0 && config_set_policy(&m->config, policy) < 0)
-		r = problem_out_of_memory(problem);
-	if (r < 0) {
-		m->refusal = *problem;
-		log_message(LOG_ERR, MESSAGE_POLICY_REFUSED,
-			    "The policy is refused, and the old one stays in force: %s",
-			    problem->text);
-		return r;
-	}
-	log_policy(policy);
-	policy = old;
-	m->refusal.text[0] = '\0';
-	m->reloads++;
-	tell_watcher(m, rules, old);
-	return put_in_force(m, NULL, problem);
-}
-
-int manager_reload(struct manager *m, const char *caller, struct problem *problem)
-{
-	int r;
-
-	log_info("Reloading for %s.", caller);
-	(void)sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, now_usec());
-	r = replace_policy(m, problem);
-	(void)sd_notify(false, "READY=1");
-	return r;
-}
-
-static void record(struct manager *m, const char *caller, const char *what)
-{
-	struct sentence field = { "" };
-
-	say(&field, "RDMATUNED_CALLER=%s", caller);
-	(void)log_full(LOG_NOTICE, 0, ((const char *[]){ MESSAGE_OVERRIDE, field.text, NULL }),
-		       "%s %s.", caller, what);
-	m->fabric->unsaved = true;
-	state_file_poke(m->state_file, true);
-}
-
-static void say_target(struct sentence *out, const struct target *target)
-{
-	if (!target)
-		say(out, "every rule and peer");
-	else if (target->rule[0])
-		say(out, "rule \"%s\"", target->rule);
-	else
-		say(out, "peer %s", address_format(&target->address).text);
-}
-
-int manager_override(struct manager *m, const struct target *target, const struct changes *changes,
-		     uint64_t duration_usec, const char *caller, struct problem *problem)
-{
-	uint64_t expires_usec = duration_usec && duration_usec < USEC_NEVER / 2
-					? now_usec() + duration_usec
-					: USEC_NEVER;
-	struct sentence what = { "set" };
-	int r;
-
-	r = config_override(&m->config, target, changes, expires_usec, problem);
-	if (r < 0)
-		return r;
-	for (int key = 0; key < KEY_COUNT; key++)
-		if (changes->mask & 1U << key)
-			say(&what, " %s=%s", keys[key].name,
-			    key_format(&keys[key], changes->value[key]).text);
-	say(&what, " on ");
-	say_target(&what, target);
-	if (expires_usec != USEC_NEVER)
-		say(&what, " for %s", format_usec(duration_usec).text);
-	record(m, caller, what.text);
-	return put_in_force(m, target, problem);
-}
-
-static int took_back(struct manager *m, int count, const char *kind, const struct target *target,
-		     const char *caller, struct problem *problem)
-{
-	struct sentence what = { "" };
-
-	if (count <= 0)
-		return count < 0 ? problem_out_of_memory(problem) : 0;
-	say(&what, "took back %d %s value%s of ", count, kind, count == 1 ? "" : "s");
-	say_target(&what, target);
-	record(m, caller, what.text);
-	return put_in_force(m, target, problem) ?: count;
-}
-
-int manager_revert(struct manager *m, const struct target *target, const char *caller,
-		   struct problem *problem)
-{
-	return took_back(m, config_revert(&m->config, target), "overridden", target, caller,
-			 problem);
-}
-
-int manager_forget(struct manager *m, const struct address *address, const char *caller,
-		   struct problem *problem)
-{
-	const struct peer *peer = address ? manager_find_peer(m, address, "") : NULL;
-	struct target target = target_of_peer(peer ? &peer->key.address : address ?: &(struct address){ 0 });
-
-	return took_back(m, fabric_forget(m->fabric, address ? &target.address : NULL), "learned",
-			 address ? &target : NULL, caller, problem);
-}
-
-void manager_freeze(struct manager *m, bool frozen, const char *caller)
-{
-	struct target defaults = target_of_rule(DEFAULTS_NAME);
-
-	fabric_freeze(m->fabric, frozen);
-	record(m, caller, frozen ? "froze adaptation" : "thawed adaptation");
-	tell_watcher(m, changed, &defaults);
-}
 
 void manager_catch_up(struct manager *m)
 {
@@ -270,11 +40,10 @@ struct peer *manager_find_peer(const struct manager *m, const struct address *ad
 static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	struct manager *m = userdata;
-	struct problem problem;
 	uint64_t now = now_usec();
 
 	fabric_tick(m->fabric, now);
-	(void)took_back(m, config_expire(&m->config, now), "overridden", NULL, "Expiry", &problem);
+	manager_expire(m, now);
 	return 0;
 }
 
@@ -302,12 +71,12 @@ static void on_notice(void *userdata, const struct port *port, const struct peer
 	struct manager *m = userdata;
 
 	journal_notice(&m->journal, m->fabric, port, peer, moment);
-	tell_watcher(m, notice, port, peer, moment);
+	manager_tell(m, notice, port, peer, moment);
 }
 
 static void on_listed(void *userdata, const struct peer *peer, bool listed)
 {
-	tell_watcher((struct manager *)userdata, listed, peer, listed);
+	manager_tell((struct manager *)userdata, listed, peer, listed);
 }
 
 static void on_preload_report(void *userdata, const struct hook_report *report, uid_t uid)
@@ -362,7 +131,7 @@ int manager_new(sd_event *event, const struct manager_paths *paths, struct polic
 	r = take_folders(m) ?: take_lock(m);
 	if (r < 0)
 		return r;
-	log_policy(policy);
+	manager_log_policy(policy);
 
 	r = fabric_new(&m->config, &ops, m, &m->fabric);
 	r = r ?: state_file_new(event, paths->state_directory, m->fabric, &m->state_file);

@@ -81,6 +81,12 @@ struct manager {
 	uint64_t reloads;
 };
 
+#define manager_tell(m, what, ...)                                         \
+	do {                                                               \
+		if ((m)->watcher_ops)                                      \
+			(m)->watcher_ops->what((m)->watcher, __VA_ARGS__); \
+	} while (0)
+
 /* Takes over @policy. Makes the folders, takes the lock and restores the state. Logs its errors. */
 int manager_new(sd_event *event, const struct manager_paths *paths, struct policy *policy,
 		struct manager **ret);
@@ -110,6 +116,9 @@ int manager_revert(struct manager *manager, const struct target *target, const c
 int manager_forget(struct manager *manager, const struct address *address, const char *caller,
 		   struct problem *problem);
 void manager_freeze(struct manager *manager, bool frozen, const char *caller);
+/* Takes back the overrides whose time is up. */
+void manager_expire(struct manager *manager, uint64_t now_usec);
+void manager_log_policy(const struct policy *policy);
 
 /* Brings the fabric up to the present, for a client's question. */
 void manager_catch_up(struct manager *manager);

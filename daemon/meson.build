@@ -23,6 +23,8 @@ daemon_sources = files(
   'kernel-hook.c',
   'local-addresses.c',
   'log.c',
+  'manager-changes.c',
+  'manager-publish.c',
   'manager.c',
   'metrics.c',
   'netlink.c',

@@ -50,3 +50,13 @@ unsigned int adapt_forget(struct fabric *fabric, struct port *port, struct peer 
 void adapt_connect_timed_out(struct fabric *fabric, struct peer *peer, uint64_t started_usec);
 void adapt_connect_took(struct fabric *fabric, struct peer *peer, uint64_t started_usec,
 			uint64_t took_usec);
+
+/* lessons.c, for the functions above. */
+struct lessons *lessons_of(struct port *port, struct peer *peer);
+/* Sets a value, publishes it and says so. @change has the kind, the new value and the reason. */
+void lesson_learn(struct fabric *fabric, struct port *port, struct peer *peer,
+		  struct moment change);
+/* It was needed again: puts off its decay. */
+void lesson_hold(struct fabric *fabric, struct lessons *lessons, enum lesson lesson);
+/* How long a connect to a silent peer lasts under @tuning. */
+uint32_t connect_time_ms(const struct tuning *tuning);
