@@ -27,8 +27,10 @@ POLICY = """rules:
   - {name: storage, match: {service: 1}}
   - {name: "$(touch expanded)", match: {service: 2}}
 """
-# The real program, with two peers in the place of a daemon.
+# The real program, with two peers in the place of a daemon. LeakSanitizer's check at exit
+# never ends below zsh's zpty.
 STAND_IN = """#!/bin/sh
+export ASAN_OPTIONS=detect_leaks=0
 [ "$1" = peers ] && exec printf '%s  rxe0/1\\n' 192.0.2.7 2001:db8::7
 exec "$RDMATUNECTL" "$@" --root .
 """
