@@ -222,8 +222,9 @@ Probes and queries to the subnet administrator (SA) share one window.
 	more through. Default: timeout x retries, counting at least one.
 
 *queries.timeout*
-	Duration, 1ms to 1min. The wait for each answer. Keep it above the
-	longest round trip. Default: 200ms.
+	Duration, 1ms to 1min. The wait for each probe, and for the SA until its
+	round-trip time is known. Keep it above the longest round trip. Default:
+	200ms.
 
 *queries.retries*
 	Number, 0 to 15. Resends of an InfiniBand query. Default: 3.
@@ -328,4 +329,5 @@ more node.
 *rdmatunectl*(1), *io.rdmatune.Daemon1*(5), *rdmatuned*(8)
 
 _/usr/share/doc/rdmatune_ has example policies, _hooks.md_ on which end of a
-connection needs a rule, and _verdicts.md_ on how values are learned.
+connection needs a rule, _infiniband.md_ on paths and pacing, and _verdicts.md_
+on how values are learned.
