@@ -36,7 +36,7 @@ static int open_control_socket(sd_bus **ret)
 	if (r < 0)
 		return r;
 	(void)sd_bus_set_fd(*ret, fd, fd);
-	fd = -1;
+	(void)TAKE_FD(fd);
 	return shake_hands(*ret);
 }
 

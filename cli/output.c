@@ -24,8 +24,8 @@ void output_page(const struct options *options)
 	/* As the pager of a command run through sudo, less must not offer a shell. */
 	setenv("LESSSECURE", "1", true);
 	setenv("LESS", "FRSX", false);
-	pager = popen("${PAGER:-less} 2>/dev/null || cat",
-		      "we"); // NOLINT(cert-env33-c): PAGER is a command line
+	// NOLINTNEXTLINE(cert-env33-c): PAGER is a command line
+	pager = popen("${PAGER:-less} 2>/dev/null || cat", "we");
 	if (pager)
 		dup2(fileno(pager), STDOUT_FILENO);
 }

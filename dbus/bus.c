@@ -128,7 +128,7 @@ static int on_client(sd_event_source *source, int listener, uint32_t events, voi
 	if (fd < 0 || sd_id128_randomize(&id) < 0 || sd_bus_new(&connection) < 0)
 		return 0;
 	(void)sd_bus_set_fd(connection, fd, fd);
-	fd = -1;
+	(void)TAKE_FD(fd);
 	(void)sd_bus_set_server(connection, true, id);
 	(void)sd_bus_set_sender(connection, BUS_NAME);
 	(void)link_start(userdata, connection, false, &link);

@@ -9,7 +9,7 @@
 #define QUEUED_MAX 4096 /* for a bus that does not read */
 
 #define FOREACH_LISTENER(bus, link) \
-	for (link = next_listener((bus)->links); link; link = next_listener(link->next))
+	for ((link) = next_listener((bus)->links); (link); (link) = next_listener((link)->next))
 
 static struct bus_link *next_listener(struct bus_link *link)
 {

@@ -2,6 +2,12 @@
 /* uthash, set up so that running out of memory is an error: after HASH_ADD, hh.tbl is then NULL. */
 #pragma once
 
+#include <stddef.h>
+#include <stdint.h>
+
+unsigned int hash_bytes(const void *key, size_t size);
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size))
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 #include <utlist.h>

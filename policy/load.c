@@ -159,7 +159,7 @@ static int load_combinations(struct loader *l, struct rule *rule, const struct n
 
 	while (field < MATCH_COUNT && !values[field])
 		field++;
-	if (field == MATCH_COUNT)
+	if (field >= MATCH_COUNT)
 		return policy_add_match(l->policy, rule, &key, place, l->problem);
 
 	node = values[field];

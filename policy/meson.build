@@ -21,6 +21,7 @@ policy_sources = files(
   'fabric/port.c',
   'fabric/state.c',
   'fabric/verdict.c',
+  'hash.c',
   'keys.c',
   'load.c',
   'pacer.c',

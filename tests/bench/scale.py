@@ -136,7 +136,7 @@ def measure(rig: Rig, work: Callable[[], float], before: str = "") -> Timing:
         start, elapsed = cpu_seconds(rig), work()
         hold = rig.kernel("turn")["usec"] / 1000
         timings.append((elapsed, (cpu_seconds(rig) - start) * 1000, hold))
-    return Timing(*map(median, zip(*timings)))
+    return Timing(*(median(column) for column in zip(*timings)))
 
 
 def engine() -> None:

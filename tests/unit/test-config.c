@@ -87,7 +87,9 @@ static void test_a_refused_change_leaves_no_trace(void **state)
 
 	assert_int_equal(config_override(&config, &peer, &changes, USEC_NEVER, &problem), -EINVAL);
 	assert_int_equal(set("defaults", KEY_FAIL_WITHIN, 2 * USEC_PER_SEC), -EINVAL);
-	assert_non_null(strstr(problem.text, "for rule \"r\": fail_within 2s cannot hold beside survive 8s (a:3)"));
+	assert_non_null(
+		strstr(problem.text,
+		       "for rule \"r\": fail_within 2s cannot hold beside survive 8s (a:3)"));
 	assert_int_equal(set("r", KEY_MODE, MODE_OBSERVE), -EINVAL);
 	assert_string_equal(problem.text, "mode holds for the whole host; set it on \"defaults\"");
 	assert_int_equal(set("x", KEY_MTU, 256), -EINVAL);
@@ -133,13 +135,14 @@ static void test_connect_retries_and_timeout_displace_each_other(void **state)
 
 static void test_overrides_outlive_a_reload(void **state)
 {
-	_cleanup_(policy_freep) struct policy *old = config.policy;
+	struct policy *old = config.policy;
 
 	assert_int_equal(set("r", KEY_MTU, 512), 0);
 	assert_int_equal(
 		config_set_policy(&config,
 				  good_policy("rules: [{name: r, match: {peers: 192.0.2.1}}]")),
 		0);
+	policy_free(old);
 	assert_int_equal(got("192.0.2.1", KEY_MTU), 512);
 	assert_int_equal(got(PEER, KEY_MTU), VALUE_UNSET);
 }
