@@ -69,7 +69,7 @@ def test_only_a_whole_table_from_the_administrator_is_taken(lab):
     assert timeout_of_a_connect(lab) == 22
 
 
-@pytest.mark.parametrize("kernel", ["6.1", "6.12"])
+@pytest.mark.parametrize("kernel", [pytest.param("6.1", marks=pytest.mark.long), "6.12"])
 def test_kernel_clients_are_tuned_and_named_at_both_ends(lab):
     policy = "rules: [{name: nvme, match: {service: 4420}, ack_timeout: 20, retry_count: 4}]"
     nvme.serve(lab.b)

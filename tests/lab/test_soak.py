@@ -18,7 +18,7 @@ pytestmark = pytest.mark.lab(cpus=2, kernel_arguments="slub_debug=ZP;FZPU,kmallo
 
 STATE = "/var/lib/rdmatune"
 POLICIES = ["defaults: {survive: 30s, mtu: 2048, rnr_timer: 1ms, rnr_retry: 7}",
-            "defaults: {survive: 60s, connect: {timeout: 90s, initial_timeout: 20ms}}",
+            "defaults: {survive: 60s, connect: {timeout: 90s, initial_timeout: 200ms}}",
             "{mode: observe, defaults: {mtu: 1024}}"]
 
 
@@ -89,7 +89,8 @@ def live_allocations(guest):
                         awk -v RS= '/record_add|store_load/ && !/kprobe[+]/'""").stdout
 
 
-def test_soak(lab):
+@pytest.mark.parametrize("seconds", [0, pytest.param(600, marks=pytest.mark.long)])
+def test_soak(lab, seconds):
     expected = nvme.serve(lab.b)
     servers = [Server(guest, CM, quiet=1) for guest in lab.guests]
     tormentor = Tormentor(lab.a)
@@ -103,16 +104,16 @@ def test_soak(lab):
     clients = [Client(guest, CM, peer, prefix, connects=2**30, retries=7, size=8192, interval_ms=50)
                for guest, peer, prefix in [(lab.a, lab.b.address, ""), (lab.b, lab.a.address, ""),
                                            (lab.a, lab.b.address6, preloaded(lab.a))]]
-    end, rounds = time.monotonic() + float(os.environ.get("RDMATUNE_SOAK_SECONDS", 0)), 0
+    end, rounds = time.monotonic() + float(os.environ.get("RDMATUNE_SOAK_SECONDS", seconds)), 0
     while not rounds or time.monotonic() < end:
         tormentor.round()
         rounds += 1
 
     reader.wait_for("-\n")
+    sums = reader.stdout.split()[::2]
     for job in [reader] + [client.flowing().job for client in clients]:
         assert job.running, job
         job.stop(signal.SIGKILL)
-    sums = reader.stdout.split()[::2]
     assert set(sums) == {expected} and not reader.stderr
     for client in clients:
         assert not client.events("failed")
