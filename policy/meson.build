@@ -2,6 +2,7 @@
 # Pure: libyaml is the one dependency, so a systemd or verbs call does not link.
 policy_sources = files(
   'address.c',
+  'config-overrides.c',
   'config.c',
   'document-parse.c',
   'document.c',
