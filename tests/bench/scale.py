@@ -28,10 +28,10 @@ PEER = "10.0.0.1"
 
 NOTES = f"""
 Times are medians of {ROUNDS}. A large daemon has {LARGE:,} peers and {RULES[LARGE]:,} rules, and a
-small one {SMALL} of each. In the second table each peer also has an open connection. A verb is
-timed from start to exit, as root on the socket and as an ordinary user on the bus; a method until
-its reply arrives. CPU time is the daemon's and rdmatunectl's together, and depends less on
-what else runs. "Hold" is the CPU time of the large daemon's longest turn of the event loop.
+small one {SMALL} of each. In the second table each peer also has an open connection.
+A verb is timed from start to exit, as root on the socket and, once, as an ordinary user on the
+bus; a method until its reply arrives. CPU time is the daemon's and rdmatunectl's together, and
+depends less on what else runs. "Hold" is the CPU time of the longest turn of the event loop.
 Resident sizes are the real rdmatuned with all its libraries on a host with no RDMA device, plus
 what the peers add on the fake kernel. They and the idle time leave out verbs providers, trace
 buffers and the polling of counters, which need a device."""
@@ -91,7 +91,9 @@ def daemon(rules: int, peers: int, story: str) -> Iterator[Rig]:
 
 
 def verb(rig: Rig, words: str, user: int | None = None) -> float:
-    command = [str(rig.rdmatunectl()), *words.replace("POLICY", str(rig.policy)).split()]
+    program = (BUILD / "tests/service/rdmatunectl-uninstalled" if words.startswith("run ")
+               else rig.rdmatunectl())
+    command = [str(program), *words.replace("POLICY", str(rig.policy)).split()]
     start = time.perf_counter()
     done = subprocess.run(command, env=rig.environment, stdout=subprocess.DEVNULL, user=user)
     assert done.returncode == 0 or words == "doctor", done
@@ -230,7 +232,8 @@ def every_call(rig: Rig) -> dict[str, list[float | None]]:
                   f"explain {PEER}", "doctor", "metrics"):
         results[words] = [*measure(rig, lambda: verb(rig, words)),
                           verb(rig, words, NOBODY) if os.geteuid() == 0 else None]
-    for words in "check POLICY", "reload", override, "revert", "forget", "freeze", "thaw":
+    for words in ("check POLICY", "reload", override, "revert", "forget", "freeze", "thaw",
+                  "run true", "run --rule rule-1 true"):
         results[words] = [*measure(rig, lambda: verb(rig, words), override), None]
     for name in ("GetStatus", "GetMetrics", "Diagnose", "ListPorts", "Reload", "Freeze", "Thaw",
                  "org.freedesktop.DBus.ObjectManager.GetManagedObjects",
@@ -246,6 +249,7 @@ def every_call(rig: Rig) -> dict[str, list[float | None]]:
         add_method(f"Read all of {name}", f"{PROPERTIES}.GetAll", "s", client.interface(path),
                    path=path)
         add_method(f"Write on {name}", *property_write(path), path=path, before="revert")
+    add_method("Subscribe", "Subscribe")
     control.close()
     return results
 
