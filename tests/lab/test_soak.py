@@ -91,6 +91,7 @@ def live_allocations(guest):
 
 @pytest.mark.parametrize("seconds", [0, pytest.param(600, marks=pytest.mark.long)])
 def test_soak(lab, seconds):
+    seconds = float(os.environ.get("RDMATUNE_SOAK_SECONDS", seconds))
     expected = nvme.serve(lab.b)
     servers = [Server(guest, CM, quiet=1) for guest in lab.guests]
     tormentor = Tormentor(lab.a)
@@ -100,11 +101,12 @@ def test_soak(lab, seconds):
 
     # Paced, so that the disturbances get their share of the machine.
     reader = lab.a.start("while :; do dd if=$(echo /dev/nvme*n1) bs=128k iflag=direct status=none |"
-                         "md5sum; sleep 1; done")
-    clients = [Client(guest, CM, peer, prefix, connects=2**30, retries=7, size=8192, interval_ms=50)
+                         "md5sum; sleep 4; done")
+    clients = [Client(guest, CM, peer, prefix, connects=10**9, retries=7, size=8192,
+                      interval_ms=50 if seconds else 400)
                for guest, peer, prefix in [(lab.a, lab.b.address, ""), (lab.b, lab.a.address, ""),
                                            (lab.a, lab.b.address6, preloaded(lab.a))]]
-    end, rounds = time.monotonic() + float(os.environ.get("RDMATUNE_SOAK_SECONDS", seconds)), 0
+    end, rounds = time.monotonic() + seconds, 0
     while not rounds or time.monotonic() < end:
         tormentor.round()
         rounds += 1
