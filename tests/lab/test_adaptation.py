@@ -5,6 +5,7 @@ fails first is the control for the one that works afterwards."""
 import json
 import re
 import signal
+from typing import Any
 
 import pytest
 from harness import (CM, HUNG, RETRY_EXCEEDED, SUCCESS, VERBS, Client, Daemon, Server, eventually,
@@ -14,7 +15,6 @@ PEER, OTHER, NOBODY = "192.0.2.7", "192.0.2.8", "192.0.2.99"
 PEER6 = "2001:db8::7"
 CM_REQUEST = f"{faults.ROCE} @th,104,24 1 @th,352,16 0x10"  # to QP 1, attribute ConnectRequest
 ADD_DEVICE = "rdma link add rxe0 type rxe netdev eth0"
-STEADY = {"duration_ms": 4500, "interval_ms": 20}
 
 
 def peers(daemon):
@@ -34,12 +34,6 @@ def outages(record):
     return [moment for moment in record["timeline"] if "outage_usec" in moment]
 
 
-def flap(guest, seconds):
-    """On 6.12 that also kills rxe's management QP, so the next test needs a new device."""
-    guest.defer(f"rdma link delete rxe0; {ADD_DEVICE}")
-    return faults.link_flap(guest, seconds)
-
-
 def tuned(lab, policy=""):
     lab.b.add_addresses(PEER, OTHER, PEER6)
     lab.a.load_hook()
@@ -50,7 +44,7 @@ def tuned(lab, policy=""):
 def test_an_empty_policy_heals_a_small_hop(lab, peer, hop, fits):
     daemon = tuned(lab)
     Server(lab.b, CM)
-    large = {"size": 16384, "retries": 7}
+    large: dict[str, Any] = {"size": 16384, "retries": 7}
     assert Client(lab.a, CM, peer, **large).transfer.status == SUCCESS
     monitor = lab.a.start("exec rdmatunectl monitor -j")
     monitor.wait_for("Following")
@@ -120,10 +114,11 @@ def test_a_program_that_forces_too_large_an_mtu_raises_an_alarm(lab, hook):
 @pytest.mark.parametrize("where", ["peer", "link"])
 def test_an_outage_is_learned_and_the_lesson_decays(lab, where):
     def suffer_an_outage():
-        client = Client(lab.a, VERBS, PEER, timeout=14, **STEADY)
+        client = Client(lab.a, VERBS, PEER, timeout=14, duration_ms=4500, interval_ms=20)
         client.flowing()
         eventually(lambda: peers(daemon).get(PEER, {}).get("connections"))
-        (faults.outage(lab.b, 3, to=PEER) if where == "peer" else flap(lab.a, 3)).wait()
+        fault = faults.outage(lab.b, 3, to=PEER) if where == "peer" else faults.link_flap(lab.a, 3)
+        fault.wait()
         return client
 
     def record():
@@ -148,11 +143,13 @@ def test_an_outage_is_learned_and_the_lesson_decays(lab, where):
     assert Client(lab.a, VERBS, PEER, timeout=14).qp == first.qp
 
 
-def test_each_flap_is_recorded(lab):
+@pytest.mark.parametrize("flaps", [[1, 1, 2],
+                                   pytest.param([1] * 10 + [10, 90], marks=pytest.mark.long)])
+def test_each_flap_is_recorded(lab, flaps):
     daemon = tuned(lab)
     lengths = []
-    for seconds in (1, 1, 2):
-        lengths.append((seconds, flap(lab.a, seconds).wait().seconds))
+    for seconds in flaps:
+        lengths.append((seconds, faults.link_flap(lab.a, seconds).wait(200).seconds))
         eventually(lambda: daemon.json("ports")[0]["state"] == "up")
 
     [port] = daemon.json("ports")
@@ -199,8 +196,8 @@ def test_a_slow_target_is_waited_for_and_a_dead_peer_is_not(lab):
 
 def test_a_target_that_drops_requests_gets_more_time(lab):
     def storm():
-        options = {"connects": 24, "parallel": 24, "attempts": 2, "messages": 0, "quiet": 1}
-        return Client(lab.a, CM, PEER, **options).event("done")
+        return Client(lab.a, CM, PEER, connects=24, parallel=24, attempts=2, messages=0,
+                      quiet=1).event("done")
 
     daemon = tuned(lab, "defaults: {connect: {timeout: 400ms, backoff: fixed}}")
     Server(lab.b, CM, quiet=1)
@@ -270,7 +267,7 @@ def test_a_stock_kernel_shows_connections_and_devices_that_come_and_go(lab):
 
     Server(lab.b, CM)
     Server(lab.b, VERBS, port=7001)
-    lasting = {"duration_ms": 60000, "interval_ms": 200}
+    lasting: dict[str, Any] = {"duration_ms": 60000, "interval_ms": 200}
     older = Client(lab.a, CM, lab.b.address, **lasting)
     older.flowing()
     daemon = Daemon(lab.a)
@@ -321,3 +318,27 @@ def test_qps_are_not_dumped_while_nothing_moves(lab):
     daemon = Daemon(lab.a)
     eventually(lambda: daemon.json("connections"))
     eventually(lambda: dumps_in_a_while() == 0, timeout=10)
+
+
+@pytest.mark.long
+def test_ten_thousand_connections_drop_together(lab):
+    def metric(name):
+        return int(re.findall(f"^rdmatuned_{name} (.*)", daemon.ctl("metrics").stdout, re.M)[0])
+
+    daemon = tuned(lab)
+    Server(lab.b, CM, quiet=1)
+    client = Client(lab.a, CM, PEER, connects=10_000, parallel=64, messages=0, quiet=1,
+                    hold_ms=3_600_000)
+    client.job.wait_for('"connected": 10000', timeout=900)
+    eventually(lambda: metric("connections") == 10_000)
+    monitor = lab.a.start("exec rdmatunectl monitor -j")
+    monitor.wait_for("Following")
+
+    faults.silence(lab.b)
+    client.job.send_signal(signal.SIGKILL)
+    eventually(lambda: metric("connections") == 0, timeout=600, interval=2)
+    peak_kb = int(re.findall(r"VmHWM:\s*(\d+)", lab.a.read(f"/proc/{daemon.job.pid}/status"))[0])
+    figures = (peak_kb, len(daemon.job.output.splitlines()), len(monitor.stdout.splitlines()),
+               metric("probes_total"))
+    print("peak kB, log lines, signals, probes:", figures)
+    assert all(figure < bound for figure, bound in zip(figures, (20_000, 20, 20, 200)))
