@@ -10,11 +10,11 @@ from typing import Any
 import pytest
 from harness import (CM, HUNG, RETRY_EXCEEDED, SUCCESS, VERBS, Client, Daemon, Server, eventually,
                      faults)
+from harness.guest import ADD_RXE
 
 PEER, OTHER, NOBODY = "192.0.2.7", "192.0.2.8", "192.0.2.99"
 PEER6 = "2001:db8::7"
 CM_REQUEST = f"{faults.ROCE} @th,104,24 1 @th,352,16 0x10"  # to QP 1, attribute ConnectRequest
-ADD_DEVICE = "rdma link add rxe0 type rxe netdev eth0"
 
 
 def peers(daemon):
@@ -117,8 +117,10 @@ def test_an_outage_is_learned_and_the_lesson_decays(lab, where):
         client = Client(lab.a, VERBS, PEER, timeout=14, duration_ms=4500, interval_ms=20)
         client.flowing()
         eventually(lambda: peers(daemon).get(PEER, {}).get("connections"))
-        fault = faults.outage(lab.b, 3, to=PEER) if where == "peer" else faults.link_flap(lab.a, 3)
-        fault.wait()
+        if where == "peer":
+            faults.outage(lab.b, 3, to=PEER).wait()
+        else:
+            faults.link_flap(lab.a, 3)
         return client
 
     def record():
@@ -149,7 +151,7 @@ def test_each_flap_is_recorded(lab, flaps):
     daemon = tuned(lab)
     lengths = []
     for seconds in flaps:
-        lengths.append((seconds, faults.link_flap(lab.a, seconds).wait(200).seconds))
+        lengths.append((seconds, faults.link_flap(lab.a, seconds)))
         eventually(lambda: daemon.json("ports")[0]["state"] == "up")
 
     [port] = daemon.json("ports")
@@ -283,10 +285,10 @@ def test_a_stock_kernel_shows_connections_and_devices_that_come_and_go(lab):
     older.job.stop()
     raw.job.stop()
     eventually(lambda: not connections())
-    lab.a.defer(f"[ -d /sys/class/infiniband/rxe0 ] || {ADD_DEVICE}")
+    lab.a.defer(f"[ -d /sys/class/infiniband/rxe0 ] || {ADD_RXE}")
     lab.a.run("rdma link delete rxe0")
     eventually(lambda: daemon.json("ports") == [])
-    lab.a.run(ADD_DEVICE)
+    lab.a.run(ADD_RXE)
     eventually(lambda: [port["mtu"] for port in daemon.json("ports")] == [4096])
 
     lab.b.add_addresses(PEER)

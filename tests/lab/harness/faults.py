@@ -6,10 +6,11 @@ With `to`, only packets for that address of the guest are affected.
 """
 
 import itertools
+import time
 from dataclasses import dataclass
 
-from .agent import Job
-from .guest import ADD_RXE, Guest
+from .agent import PATIENCE, Job
+from .guest import Guest
 
 ROCE = "udp dport 4791"
 PROBES = ["icmp type echo-request", "icmpv6 type echo-request"]
@@ -84,10 +85,16 @@ def link_mtu(guest: Guest, mtu: int) -> Fault:
     return Fault(guest, remedy)
 
 
-def link_flap(guest: Guest, seconds: float) -> Job:
-    """Takes the guest's port down. Returns, once it is down, the job that brings it back."""
-    # On 6.12, a CM packet sent while the link is down kills rxe's management QP for good.
-    guest.defer(f"ip link set eth0 up; rdma link delete rxe0; {ADD_RXE}")
-    job = guest.start(f"ip link set eth0 down; echo begun; sleep {seconds}; ip link set eth0 up")
-    job.wait_for("begun")
-    return job
+def link_flap(guest: Guest, seconds: float) -> float:
+    """Pulls the guest's cable. Returns, once the port is back, the most that it was down for."""
+    def until(state: str) -> str:
+        return f"until grep -q {state} /sys/class/net/eth0/operstate; do sleep 0.02; done"
+
+    start = time.monotonic()
+    guest.machine.set_carrier(False)
+    try:
+        guest.run(f"{until('down')}; sleep {seconds}", timeout=seconds + PATIENCE)
+    finally:
+        guest.machine.set_carrier(True)
+        guest.run(until("up"))
+    return time.monotonic() - start

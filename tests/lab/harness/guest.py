@@ -111,7 +111,6 @@ class Guest:
         script = f"""
             hostname {self.name}
             echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_dad
-            echo 1 >/proc/sys/net/ipv6/conf/eth0/keep_addr_on_down
             ip -batch -
             modprobe -a crc32_generic rdma_ucm ib_umad"""
         if self.spec.rxe:

@@ -61,6 +61,8 @@ class Machine:
         kernel = get_kernel(spec.kernel)
         ours, theirs = socket.socketpair()
         self.terminal, their_terminal = socket.socketpair()  # the guest's /dev/hvc0
+        self._monitor, their_monitor = socket.socketpair()
+        their_ends = (theirs, their_terminal, their_monitor)
         init = "/lib/systemd/systemd" if spec.systemd else "/usr/local/sbin/lab-agent"
         command = [
             # The signal comes when the starting thread ends, so boot from the main thread.
@@ -79,18 +81,25 @@ class Machine:
             "-device", "virtserialport,chardev=agent,nr=1",
             "-chardev", f"socket,id=terminal,fd={their_terminal.fileno()}",
             "-device", "virtconsole,chardev=terminal,nr=0",
+            "-chardev", f"socket,id=monitor,fd={their_monitor.fileno()}",
+            "-mon", "monitor",
             "-netdev", f"socket,id=cable,fd={cable.fileno()}",
             "-device", ("virtio-net-pci,netdev=cable,host_mtu=9000,romfile=,"
                         f"mac=52:54:00:00:00:{number:02x}"),
         ]
-        with theirs, their_terminal, self.console.open("w") as console:
+        with theirs, their_terminal, their_monitor, self.console.open("w") as console:
             self._qemu = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=console, stderr=console,
-                pass_fds=[end.fileno() for end in (theirs, their_terminal, cable)],
+                pass_fds=[end.fileno() for end in (*their_ends, cable)],
                 start_new_session=True)
         self.agent = Agent(ours)
+
+    def set_carrier(self, present: bool) -> None:
+        """Pulls the cable or plugs it in. The guest notices a moment later."""
+        self._monitor.sendall(b"set_link cable on\n" if present else b"set_link cable off\n")
 
     def power_off(self) -> None:
         self._qemu.kill()
         self._qemu.wait()
         self.terminal.close()
+        self._monitor.close()
