@@ -20,6 +20,9 @@ int manager_publish(struct manager *m)
 	bool retry = m->publish_error && now_usec() >= m->publish_retry_usec, tried = false;
 	int error = 0;
 
+	/* This runs on every turn of the loop. */
+	if (!m->publish_error && !memchr(table->dirty, true, sizeof(table->dirty)))
+		return 0;
 	for (int number = SEGMENT_COUNT - 1; number >= 0 && m->started; number--) {
 		int r;
 
