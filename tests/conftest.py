@@ -57,9 +57,9 @@ def lab(request: pytest.FixtureRequest, lab_keeper: LabKeeper, kernel: str) -> I
     lab = lab_keeper.get(spec_of(request.node))
     yield lab
     # pytest shows this only for a test that failed.
-    for guest in lab.guests:
-        for job in guest.machine.agent.running_jobs():
-            print(f"Still running in guest {guest.name}: {job}")
+    request.node.add_report_section("teardown", "jobs", "\n".join(
+        f"Still running in guest {guest.name}: {job}"
+        for guest in lab.guests for job in guest.machine.agent.running_jobs()))
     try:
         lab.reset()
     except BaseException:

@@ -54,7 +54,7 @@ class Fabric(ExitStack):
     def __init__(self, nodes: int, tavors: range = range(0), qos_policy: str = "",
                  isolated: bool = False) -> None:
         super().__init__()
-        product.staged()
+        product.build()
         self.packages = host.unpacked("opensm", "ibacm")
         self._prefix: list[str] = []
         self._processes: dict[str, subprocess.Popen[str]] = {}

@@ -51,7 +51,7 @@ def _set_up(lab: Lab) -> None:
 
 @contextmanager
 def boot(spec: Spec = Spec()) -> Iterator[Lab]:
-    product.staged()
+    product.build()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rdmatune-lab-")))
         initramfs = make_initramfs(spec, folder)

@@ -13,12 +13,20 @@ PROGRAMS = BUILD / "tests/lab/programs"
 
 
 @functools.cache
-def staged() -> Path:
-    """Builds once in each process, and returns the folder that stands for a guest's /."""
-    stage = BUILD / "stage"
+def build() -> None:
+    """Once in each process."""
     with host.locked(BUILD / "lab.lock"):
         if not (BUILD / "build.ninja").exists():
             host.run("meson", "setup", "--prefix=/usr", "-Dwerror=true", BUILD, host.SOURCE)
+        host.run("meson", "compile", "-C", BUILD)
+
+
+@functools.cache
+def staged() -> Path:
+    """The folder that stands for a guest's /."""
+    build()
+    stage = BUILD / "stage"
+    with host.locked(BUILD / "lab.lock"):
         shutil.rmtree(stage, ignore_errors=True)
         stage.mkdir()
         host.run("meson", "install", "-C", BUILD, "--destdir", stage)
@@ -26,7 +34,7 @@ def staged() -> Path:
 
 
 def programs() -> list[Path]:
-    staged()
+    build()
     return [file for file in PROGRAMS.glob("lab-*") if file.is_file()]
 
 
