@@ -57,18 +57,27 @@ static const char *start(const struct record *r, enum trace_field field)
 	return extent(r, field) ? r->bytes + r->layout->field[field].offset : r->bytes;
 }
 
+#define LOAD(type, bytes)                             \
+	({                                            \
+		type value_;                          \
+		memcpy(&value_, bytes, sizeof(type)); \
+		value_;                               \
+	})
+
 static uint64_t number(const struct record *r, enum trace_field field)
 {
-	union {
-		uint8_t u8;
-		uint16_t u16;
-		uint32_t u32;
-		uint64_t u64;
-	} value = { .u64 = 0 };
-	size_t size = MIN(extent(r, field), sizeof(value));
-
-	memcpy(&value, start(r, field), size);
-	return size == 1 ? value.u8 : size == 2 ? value.u16 : size == 4 ? value.u32 : value.u64;
+	switch (extent(r, field)) {
+	case 1:
+		return LOAD(uint8_t, start(r, field));
+	case 2:
+		return LOAD(uint16_t, start(r, field));
+	case 4:
+		return LOAD(uint32_t, start(r, field));
+	case 8:
+		return LOAD(uint64_t, start(r, field));
+	default:
+		return 0;
+	}
 }
 
 /* A string field holds the text's length and its offset. */
@@ -147,6 +156,10 @@ static bool take_modify_qp(const struct record *r, struct trace_event *out)
 
 	out->event.type = EVENT_QP_READY;
 	out->at_rtr = number(r, FIELD_STATE) == IBV_QPS_RTR;
+	if ((type != IBV_QPT_RC && type != IBV_QPT_XRC_SEND) || !(mask & IBV_QP_STATE) ||
+	    !(out->at_rtr ? mask & IBV_QP_AV
+			  : number(r, FIELD_STATE) == IBV_QPS_RTS && mask & IBV_QP_TIMEOUT))
+		return false;
 	out->port = number(r, FIELD_PORT);
 	out->gid_index = number(r, FIELD_GID_INDEX);
 	out->lid = number(r, FIELD_LID);
@@ -161,9 +174,7 @@ static bool take_modify_qp(const struct record *r, struct trace_event *out)
 		.rnr_timer = attribute(r, FIELD_RNR_TIMER, IBV_QP_MIN_RNR_TIMER, EXPONENT_MAX),
 		.mtu = attribute(r, FIELD_MTU, IBV_QP_PATH_MTU, MTU_CODE_MAX),
 	};
-	return (type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND) && mask & IBV_QP_STATE &&
-	       (out->at_rtr ? mask & IBV_QP_AV
-			    : number(r, FIELD_STATE) == IBV_QPS_RTS && mask & IBV_QP_TIMEOUT);
+	return true;
 }
 
 bool trace_record_parse(const struct trace_layout layouts[TRACE_POINT_COUNT], const void *record,

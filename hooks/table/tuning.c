@@ -167,7 +167,20 @@ static void try_timeout(const struct tuning *t, const struct adapter_traits *tra
 	}
 }
 
-/* Whether a timeout above @timeout could still be better than @best. This runs in each connect. */
+/* The search runs in each connect. These two keep it to a few timeouts, and change no result. */
+static bool next_is_better(const struct tuning *t, const struct adapter_traits *traits,
+			   struct qp_timers asked, time_exponent_t timeout)
+{
+	uint64_t next_longest_ns = traits->budget_factor * (RETRY_MAX + 1) *
+				   exponent_ns(greater(timeout + 1, traits->timeout_floor));
+
+	if (t->fail_within_ms && next_longest_ns > t->fail_within_ms * NSEC_PER_MS)
+		return false;
+	return timeout < asked.timeout || !asked.timeout ||
+	       (asked.retry_count &&
+		RETRY_MAX * exponent_ns(timeout) < t->survive_ms * NSEC_PER_MS);
+}
+
 static bool longer_may_help(const struct tuning *t, const struct choice *best,
 			    struct qp_timers asked, time_exponent_t timeout)
 {
@@ -180,6 +193,7 @@ static bool longer_may_help(const struct tuning *t, const struct choice *best,
 struct qp_timers tuning_timers(const struct tuning *t, const struct adapter_traits *traits,
 			       struct qp_timers asked)
 {
+	time_exponent_t timeout = greater(traits->ack_delay, 1);
 	struct choice best;
 
 	if (asked.timeout > EXPONENT_MAX || asked.retry_count > RETRY_MAX)
@@ -193,10 +207,15 @@ struct qp_timers tuning_timers(const struct tuning *t, const struct adapter_trai
 	if (meets_rule(&best))
 		return asked;
 
-	for (time_exponent_t timeout = 1; timeout <= EXPONENT_MAX; timeout++) {
-		if (timeout != asked.timeout &&
-		    (t->ack_timeout != CODE_UNSET || timeout < traits->ack_delay))
-			continue;
+	/* The program's own timeout is always a choice, even under the adapter's delay. */
+	if (asked.timeout && (t->ack_timeout != CODE_UNSET || asked.timeout < timeout))
+		try_timeout(t, traits, asked, asked.timeout, &best);
+	if (t->ack_timeout != CODE_UNSET)
+		return best.timers;
+
+	while (timeout < EXPONENT_MAX && next_is_better(t, traits, asked, timeout))
+		timeout++;
+	for (; timeout <= EXPONENT_MAX; timeout++) {
 		try_timeout(t, traits, asked, timeout, &best);
 		if (!longer_may_help(t, &best, asked, timeout))
 			break;
