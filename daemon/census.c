@@ -42,16 +42,15 @@ static struct device *dumped_device(const struct census *census)
 static void take_resource(void *userdata, const struct nldev_resource *resource)
 {
 	struct census *census = userdata;
-	const struct device *device = dumped_device(census);
-	struct event event = { EVENT_QP_FOUND, now_usec(), .flow = resource->flow };
+	struct port *port =
+		devices_find_port(census->devices, census->device_index, resource->port);
+	struct event event = { EVENT_QP_FOUND, now_usec(), port, .flow = resource->flow };
 	uint16_t local_port = resource->local.port;
 
 	if (resource->listening)
 		setbit(census->listening, local_port);
-	if (resource->listening || !device || resource->port < 1 ||
-	    resource->port > device->id.ports)
+	if (resource->listening || !port)
 		return;
-	event.port = device->ports[resource->port - 1].port;
 	if (census->command == RDMA_NLDEV_CMD_RES_CM_ID_GET) {
 		event.type = EVENT_CM_FOUND;
 		event.flow.cm = true;
@@ -62,8 +61,7 @@ static void take_resource(void *userdata, const struct nldev_resource *resource)
 	} else if (event.flow.qp_state == QP_NOT_READY) {
 		census->found_unready = true;
 	}
-	if (event.port)
-		census->callback(census->userdata, &event);
+	census->callback(census->userdata, &event);
 }
 
 static void end_dump(struct census *census)

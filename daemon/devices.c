@@ -6,6 +6,15 @@
 
 #include "daemon/log.h"
 
+struct port *devices_find_port(const struct devices *devices, uint32_t index, uint32_t number)
+{
+	const struct device *device;
+
+	LL_SEARCH_SCALAR(devices->list, device, id.index, index);
+	return device && number >= 1 && number <= device->id.ports ? device->ports[number - 1].port
+								   : NULL;
+}
+
 int devices_new(sd_event *event, struct fabric *fabric, const struct devices_ops *ops,
 		void *userdata, struct devices **ret)
 {

@@ -102,7 +102,7 @@ static void on_trace_event(void *userdata, struct trace_event *traced)
 	if (event->type == EVENT_UNRESOLVED)
 		event->port = port_of_unresolved(s, &event->flow);
 	else if (event->type == EVENT_QP_READY)
-		event->port = fabric_find_port(s->manager->fabric, traced->device, traced->port);
+		event->port = devices_find_port(s->devices, traced->device_index, traced->port);
 	else
 		event->port = port_of_address(s, &event->flow.local);
 	if (!event->port)

@@ -23,7 +23,7 @@ const struct trace_field_info trace_fields[TRACE_FIELD_COUNT] = {
 	[FIELD_STATUS] = { "status" },
 	[FIELD_QP_TYPE] = { "qp_type", "ib_qp->qp_type" },
 	[FIELD_PORT] = { "port", "ib_qp->port" },
-	[FIELD_DEVICE] = { "device", "ib_qp->device->name:string" },
+	[FIELD_DEVICE] = { "device", "ib_qp->device->index" },
 	[FIELD_MASK] = { "mask", "attr_mask" },
 	[FIELD_STATE] = { "state", "attr->qp_state" },
 	[FIELD_GID_HIGH] = { "gid_high", "attr->ah_attr.grh.dgid.global.subnet_prefix" },
@@ -78,15 +78,6 @@ static uint64_t number(const struct record *r, enum trace_field field)
 	default:
 		return 0;
 	}
-}
-
-/* A string field holds the text's length and its offset. */
-static void string(const struct record *r, enum trace_field field, char *buffer, size_t size)
-{
-	size_t offset = number(r, field) & 0xffff, length = number(r, field) >> 16 & 0xffff;
-
-	if (offset + length <= r->size)
-		memcpy(buffer, r->bytes + offset, MIN(length, size - 1));
 }
 
 static bool take_cm_event(const struct record *r, struct event *event)
@@ -163,7 +154,7 @@ static bool take_modify_qp(const struct record *r, struct trace_event *out)
 	out->port = number(r, FIELD_PORT);
 	out->gid_index = number(r, FIELD_GID_INDEX);
 	out->lid = number(r, FIELD_LID);
-	string(r, FIELD_DEVICE, out->device, sizeof(out->device));
+	out->device_index = number(r, FIELD_DEVICE);
 	if (number(r, FIELD_AH_FLAGS) & 1) /* IB_AH_GRH */
 		memcpy(&flow->peer, gid, sizeof(gid));
 	flow->observed = true;

@@ -59,10 +59,10 @@ struct trace_layout {
 	} field[TRACE_FIELD_COUNT];
 };
 
-/* An event without its port. CM events have a local address to find it by; the probe's, names. */
+/* An event without its port: a CM event has a local address to find it by, the probe's these. */
 struct trace_event {
 	struct event event;
-	char device[REPORT_DEVICE_MAX];
+	uint32_t device_index;
 	uint8_t port;
 	uint8_t gid_index;
 	uint16_t lid;

@@ -94,7 +94,7 @@ static void deliver(struct trace *trace, struct trace_event *event)
 	if (event->at_rtr) {
 		*half = *event;
 	} else if (half->at_rtr && half->event.flow.qpn == flow->qpn &&
-		   strcmp(half->device, event->device) == 0) {
+		   half->device_index == event->device_index) {
 		struct qp_values *values = &half->event.flow.applied;
 
 		*values = (struct qp_values){ flow->applied.timeout, flow->applied.retry_count,

@@ -16,10 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		memcpy(&layouts[point], data, sizeof(*layouts));
 		layouts[point].id += point;
 	}
-	if (trace_record_parse(layouts, data + sizeof(*layouts), size - sizeof(*layouts), &event)) {
-		FUZZ_CHECK(memchr(event.device, 0, sizeof(event.device)));
+	if (trace_record_parse(layouts, data + sizeof(*layouts), size - sizeof(*layouts), &event))
 		FUZZ_CHECK(event.event.type >= EVENT_CONNECTING &&
 			   event.event.type <= EVENT_QP_READY);
-	}
 	return 0;
 }
