@@ -55,24 +55,37 @@ def test_connect_rate(lab, capsys):
         assert all(it["connected"] == CONNECTS for it in runs)
         return CONNECTS / statistics.median(it["seconds"] for it in runs)
 
-    def alone_and_watched(policy, prefix="", **options):
+    def stock():
+        # The timeout that the rule gives, since it decides when time-wait's work is done.
+        return rate(timeout=19)
+
+    def against_stock(policy, prefix="", module=False, **options):
+        """Stock runs before and after, since the guest's own cost for a connect drifts."""
+        before = stock()
+        if module:
+            guest.load_hook()
         daemon = Daemon(guest, f"defaults: {{{policy}}}")
         watched = rate(prefix, **options)
         daemon.stop(signal.SIGUSR2)
-        return rate(prefix, **options), watched
+        alone = rate(prefix, **options)
+        if module:
+            guest.run("rmmod rdmatune")
+        baseline = statistics.mean([before, stock()])
+        return alone / baseline, watched / baseline
 
     guest, with_mtu = lab.a, f"{TIMERS}, mtu: 1024"
-    # The timeout that the rule gives, since it decides when time-wait's work is done.
-    rates = {"No hook": alone_and_watched(TIMERS, timeout=19),
-             "Preload hook, timers": alone_and_watched(TIMERS, preloaded(guest)),
-             "Preload hook, timers and MTU": alone_and_watched(with_mtu, preloaded(guest))}
-    guest.load_hook()
-    rates["Kernel hook, timers and MTU"] = alone_and_watched(with_mtu)
-    rates["Kernel hook, a schedule too"] = alone_and_watched(with_mtu + ", connect: {timeout: 9s}")
+    guest.run("head -c1 /dev/random >/dev/null")  # until the pool is seeded, connects cost more
+    print(f"\nA stock connect, both ends: {1e9 / stock():,.0f} instructions")
+    ratios = {
+        "No hook": against_stock(TIMERS, timeout=19),
+        "Preload hook, timers": against_stock(TIMERS, preloaded(guest)),
+        "Preload hook, timers and MTU": against_stock(with_mtu, preloaded(guest)),
+        "Kernel hook, timers and MTU": against_stock(with_mtu, module=True),
+        "Kernel hook, a schedule too": against_stock(with_mtu + ", connect: {timeout: 9s}",
+                                                     module=True)}
 
-    stock = rates["No hook"][0]
     with capsys.disabled():
         print(f"\n{'Connect rate against stock':<32}{'alone':>8}{'daemon watching':>18}\n"
               f"{'Target':<32}{'97%':>8}{'90%':>18}")
-        for name, (alone, watched) in rates.items():
-            print(f"{name:<32}{alone / stock:>8.1%}{watched / stock:>18.1%}")
+        for name, (alone, watched) in ratios.items():
+            print(f"{name:<32}{alone:>8.1%}{watched:>18.1%}")
