@@ -39,8 +39,8 @@ machine or outlasts this shell.
 def relay(guest: Guest) -> None:
     """Joins this terminal to a shell in the guest, until that shell exits."""
     columns, rows = shutil.get_terminal_size()
-    shell = guest.start(f"""cd; stty -F /dev/hvc0 columns {columns} rows {rows}
-                            TERM=xterm setsid --ctty --wait bash -l <>/dev/hvc0 >&0 2>&0""")
+    shell = guest.start(f"""cd; exec <>/dev/hvc0 >&0 2>&0; stty columns {columns} rows {rows}
+                            TERM=xterm setsid --ctty --wait bash -l""")
     terminal = guest.machine.terminal
     while not shell.finishes(within=0):
         readable, _, _ = select.select([sys.stdin, terminal], [], [], 0.2)
