@@ -6,8 +6,8 @@
 #define POLL_BUSY_USEC (250 * USEC_PER_MSEC)
 #define POLL_IDLE_USEC (2 * USEC_PER_SEC)
 #define DUMP_GAP_USEC USEC_PER_SEC
-#define DUMP_GAP_PER_QP_USEC \
-	(2 * USEC_PER_MSEC) /* on real adapters each QP costs a firmware call */
+/* To dump a QP costs a firmware call. To count them, the kernel walks all that the device has. */
+#define GAP_PER_QP_USEC (2 * USEC_PER_MSEC)
 #define SETTLE_USEC (3 * USEC_PER_SEC)
 #define DUMP_DATAGRAM 8192 /* some 60 QPs for each turn of the loop */
 
@@ -160,7 +160,7 @@ static void start_dump(struct census *census, struct device *device, uint64_t no
 		return;
 	}
 	device->dump_usec = 0;
-	device->dump_allowed_usec = now + DUMP_GAP_USEC + device->qp_count * DUMP_GAP_PER_QP_USEC;
+	device->dump_allowed_usec = now + DUMP_GAP_USEC + device->qp_count * GAP_PER_QP_USEC;
 	device->needs_cm_ids = false;
 	census->device_index = device->id.index;
 	census->started_usec = now;
@@ -215,22 +215,30 @@ static void take_qp_count(void *count, const struct nlmsghdr *message)
 	*(uint64_t *)count = nldev_read_qp_count(message);
 }
 
-static void poll_device(struct census *census, struct device *device, uint64_t now)
+/* Returns whether the number has changed. */
+static bool count_qps(struct census *census, struct device *device, uint64_t now)
 {
-	uint64_t qp_count = device->qp_count;
+	uint64_t before = device->qp_count;
 	union nldev_request request;
 
-	for (uint32_t number = 1; number <= device->id.ports; number++)
-		poll_counters(census, device, number, now);
+	if (now < device->count_allowed_usec)
+		return false;
 	(void)netlink_call(
 		census->devices->netlink,
 		nldev_request(&request, RDMA_NLDEV_CMD_RES_GET, false, device->id.index, 0),
-		take_qp_count, &qp_count);
-	if (qp_count != device->qp_count || device->needs_cm_ids) {
+		take_qp_count, &device->qp_count);
+	device->count_allowed_usec = now + device->qp_count * GAP_PER_QP_USEC;
+	return device->qp_count != before;
+}
+
+static void poll_device(struct census *census, struct device *device, uint64_t now)
+{
+	for (uint32_t number = 1; number <= device->id.ports; number++)
+		poll_counters(census, device, number, now);
+	if (count_qps(census, device, now) || device->needs_cm_ids) {
 		device->settling = false;
 		want_dump(device, now);
 	}
-	device->qp_count = qp_count;
 	if (!census->socket && device->dump_usec && device->dump_usec <= now)
 		start_dump(census, device, now);
 }

@@ -32,6 +32,7 @@ struct device {
 
 	/* The census's. */
 	uint64_t qp_count;
+	uint64_t count_allowed_usec;
 	uint64_t dump_usec; /* when its QPs are to be dumped, or 0 */
 	uint64_t dump_allowed_usec;
 	bool needs_cm_ids;

@@ -180,6 +180,11 @@ RDMA has never worked with take at most 16,384 of those places. It tracks 262,14
 connections, and keeps overrides for 65,536 rules and peers. A peer or a
 connection that is not tracked still gets its rule.
 
+Port counters are read four times a second while there are connections. A
+device's QPs are counted, and listed if that number has changed, once in 2 ms
+for each QP that it has. So with 10,000 QPs, one that was set up without the CM
+can still be shown 40 s after its end.
+
 # SEE ALSO
 
 *rdmatunectl*(1), *rdmatune-policy*(5), *io.rdmatune.Daemon1*(5)
