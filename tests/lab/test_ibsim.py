@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The resolver against real opensm, on simulated fabrics of 1,000 and 4,000 nodes."""
 
+import os
 import signal
 import time
 
@@ -104,5 +105,7 @@ def test_silent_sa_leaves_known_paths_in_service(fabric):
     resolver = Resolver(fabric, cache_ms=1)
     before = resolver.ask(PEER)
     fabric.manager.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, fabric.manager.pid, os.WSTOPPED)
+    time.sleep(0.001)  # the entry's lifetime
     known, unknown = resolver.ask(PEER, 2)
     assert ([known], unknown.lid, resolver.status()["stale"]) == (before, 0, 1)
