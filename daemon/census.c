@@ -31,14 +31,6 @@ struct census {
 	uint8_t listening[(UINT16_MAX + 1) / 8];
 };
 
-static struct device *dumped_device(const struct census *census)
-{
-	struct device *device;
-
-	LL_SEARCH_SCALAR(census->devices->list, device, id.index, census->device_index);
-	return device;
-}
-
 static void take_resource(void *userdata, const struct nldev_resource *resource)
 {
 	struct census *census = userdata;
@@ -89,7 +81,7 @@ static void want_dump(struct device *device, uint64_t usec)
 
 static void finish_dump(struct census *census)
 {
-	struct device *device = dumped_device(census);
+	struct device *device = devices_find(census->devices, census->device_index);
 	uint64_t now = now_usec();
 
 	end_dump(census);

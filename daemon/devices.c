@@ -6,11 +6,18 @@
 
 #include "daemon/log.h"
 
-struct port *devices_find_port(const struct devices *devices, uint32_t index, uint32_t number)
+struct device *devices_find(const struct devices *devices, uint32_t index)
 {
-	const struct device *device;
+	struct device *device;
 
 	LL_SEARCH_SCALAR(devices->list, device, id.index, index);
+	return device;
+}
+
+struct port *devices_find_port(const struct devices *devices, uint32_t index, uint32_t number)
+{
+	const struct device *device = devices_find(devices, index);
+
 	return device && number >= 1 && number <= device->id.ports ? device->ports[number - 1].port
 								   : NULL;
 }

@@ -72,7 +72,8 @@ void devices_free(struct devices *devices);
 
 /* Reads everything again, and reports what differs. */
 void devices_scan(struct devices *devices);
-/* By the kernel's index of the device. Returns NULL if there is none. */
+/* By the kernel's index of the device. These return NULL if there is none. */
+struct device *devices_find(const struct devices *devices, uint32_t index);
 struct port *devices_find_port(const struct devices *devices, uint32_t index, uint32_t number);
 
 /* local-addresses.c: the GID tables, and the IP addresses of each port's network devices. */

@@ -59,7 +59,7 @@ struct trace_layout {
 	} field[TRACE_FIELD_COUNT];
 };
 
-/* An event without its port: a CM event has a local address to find it by, the probe's these. */
+/* An event without its port. A CM event's is found by local address; the probe's, by number. */
 struct trace_event {
 	struct event event;
 	uint32_t device_index;

@@ -84,12 +84,15 @@ uint64_t budget_shortest_ns(const struct adapter_traits *traits, struct qp_timer
 	return timers.retry_count * exponent_ns(timers.timeout);
 }
 
-uint64_t budget_longest_ns(const struct adapter_traits *traits, struct qp_timers timers)
+static uint64_t finite_longest_ns(const struct adapter_traits *traits, struct qp_timers timers)
 {
-	if (is_endless(traits, timers))
-		return BUDGET_ENDLESS;
 	return traits->budget_factor * (timers.retry_count + 1) *
 	       exponent_ns(greater(timers.timeout, traits->timeout_floor));
+}
+
+uint64_t budget_longest_ns(const struct adapter_traits *traits, struct qp_timers timers)
+{
+	return is_endless(traits, timers) ? BUDGET_ENDLESS : finite_longest_ns(traits, timers);
 }
 
 static uint64_t excess(uint64_t value, uint64_t limit)
@@ -171,10 +174,9 @@ static void try_timeout(const struct tuning *t, const struct adapter_traits *tra
 static bool next_is_better(const struct tuning *t, const struct adapter_traits *traits,
 			   struct qp_timers asked, time_exponent_t timeout)
 {
-	uint64_t next_longest_ns = traits->budget_factor * (RETRY_MAX + 1) *
-				   exponent_ns(greater(timeout + 1, traits->timeout_floor));
+	struct qp_timers next = { timeout + 1, RETRY_MAX };
 
-	if (t->fail_within_ms && next_longest_ns > t->fail_within_ms * NSEC_PER_MS)
+	if (t->fail_within_ms && finite_longest_ns(traits, next) > t->fail_within_ms * NSEC_PER_MS)
 		return false;
 	return timeout < asked.timeout || !asked.timeout ||
 	       (asked.retry_count &&
