@@ -9,7 +9,7 @@ import itertools
 import time
 from dataclasses import dataclass
 
-from .agent import PATIENCE, Job
+from .agent import Job
 from .guest import Guest
 
 ROCE = "udp dport 4791"
@@ -86,14 +86,15 @@ def link_mtu(guest: Guest, mtu: int) -> Fault:
 
 
 def link_flap(guest: Guest, seconds: float) -> float:
-    """Pulls the guest's cable. Returns, once the port is back, the most that it was down for."""
+    """Pulls the guest's cable. Returns, once the port is back, how long it was seen to be down."""
     def until(state: str) -> str:
         return f"until grep -q {state} /sys/class/net/eth0/operstate; do sleep 0.02; done"
 
-    start = time.monotonic()
     guest.machine.set_carrier(False)
     try:
-        guest.run(f"{until('down')}; sleep {seconds}", timeout=seconds + PATIENCE)
+        guest.run(until("down"))  # the kernel may take a second to say so
+        start = time.monotonic()
+        time.sleep(seconds)
     finally:
         guest.machine.set_carrier(True)
         guest.run(until("up"))

@@ -62,7 +62,6 @@ class Machine:
         ours, theirs = socket.socketpair()
         self.terminal, their_terminal = socket.socketpair()  # the guest's /dev/hvc0
         self._monitor, their_monitor = socket.socketpair()
-        their_ends = (theirs, their_terminal, their_monitor)
         init = "/lib/systemd/systemd" if spec.systemd else "/usr/local/sbin/lab-agent"
         command = [
             # The signal comes when the starting thread ends, so boot from the main thread.
@@ -90,7 +89,7 @@ class Machine:
         with theirs, their_terminal, their_monitor, self.console.open("w") as console:
             self._qemu = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=console, stderr=console,
-                pass_fds=[end.fileno() for end in (*their_ends, cable)],
+                pass_fds=[end.fileno() for end in (theirs, their_terminal, their_monitor, cable)],
                 start_new_session=True)
         self.agent = Agent(ours)
 
