@@ -126,7 +126,7 @@ static enum cause cause_at_the_peer(const struct peer *peer, struct incident *in
 		return CAUSE_OVERLOADED;
 	if (incident->failure != FAILURE_RETRIES_EXHAUSTED)
 		return CAUSE_UNKNOWN;
-	if (rdma_passes)
+	if (rdma_passes && !incident->class_unknown)
 		return CAUSE_PEER_PROCESS_GONE;
 	return incident->congestion ? CAUSE_LOSS : CAUSE_UNKNOWN;
 }

@@ -132,6 +132,8 @@ void incident_init_for(const struct diagnosis *diagnosis, const struct connectio
 	incident_init(diagnosis, connection->port, &flow, failure, ret);
 	if (!connection->peer && !address_is_null(&connection->flow.peer))
 		incident_add_suspect(ret, &connection->flow.peer);
+	ret->class_unknown = !ret->infiniband && connection->carried_data &&
+			     values.timeout == CODE_UNSET && !flow.traffic_class;
 	ret->flow.applied = values;
 	ret->flow.applied.mtu = connection_mtu(connection) ?: CODE_UNSET;
 	if (values.timeout <= EXPONENT_MAX && values.retry_count <= RETRY_MAX) {

@@ -159,6 +159,7 @@ struct incident {
 	struct findings findings;
 	bool peer_ignores_probes; /* it has never answered an RDMA probe, though RDMA worked */
 	bool answered_throughout; /* also while the connection was still trying */
+	bool class_unknown;	  /* the QP's set-up was not seen, so it is probed in class 0 */
 	bool congestion;	  /* the port's congestion counters rose */
 	bool probes_off;
 	bool link_down;			      /* for local-port; otherwise it reaches nobody */

@@ -260,7 +260,10 @@ static void say_unknown(const struct incident *incident, struct text_buffer *out
 		say(out, "probes get no answer, but that may be a filter's doing");
 	else
 		say(out, "probes have not shown anything yet");
-	if (f->reach == REACH_RDMA && incident->failure == FAILURE_RETRIES_EXHAUSTED)
+	if (f->reach == REACH_RDMA && incident->class_unknown)
+		say(out,
+		    "; but rdmatuned did not see the QP being set up, so its traffic class is not known, and may be blocked");
+	else if (f->reach == REACH_RDMA && incident->failure == FAILURE_RETRIES_EXHAUSTED)
 		say(out, "; no lasting fault is on the way, but a brief one is not ruled out");
 	if (f->large_lost)
 		say(out,
@@ -444,7 +447,8 @@ static void write_place(struct writer *w, const struct incident *incident)
 {
 	write_text(w, "device", incident->device, sizeof(incident->device));
 	w->number(w, "port", incident->port ?: NUMBER_NONE);
-	w->number(w, "traffic_class", incident->flow.traffic_class);
+	w->number(w, "traffic_class",
+		  incident->class_unknown ? NUMBER_NONE : incident->flow.traffic_class);
 }
 
 static void write_suspects(struct writer *w, const struct incident *incident)

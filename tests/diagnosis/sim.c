@@ -378,6 +378,14 @@ static void count_packets(const struct sim *sim, struct sim_flow *flow)
 static void emit_flow(struct sim *sim, enum event_type type, struct sim_flow *flow)
 {
 	count_packets(sim, flow);
+	if (sim->blind && type == EVENT_QP_READY) {
+		sim_emit(sim, (struct event){ EVENT_CM_FOUND,
+					      .flow = { flow->host->address, sim_local_address(),
+							flow->id, flow->id, .cm = true } });
+		type = EVENT_QP_FOUND;
+	}
+	if (sim->blind && type == EVENT_CONNECTING)
+		return;
 	sim_emit(sim, (struct event){ type, .flow = { .peer = flow->host->address,
 						      .local = sim_local_address(),
 						      .cm_id = flow->id,

@@ -143,6 +143,24 @@ static void test_with_all_icmp_filtered_no_cause_is_wrong(void **state)
 	assert_true(right >= SEEDS);
 }
 
+/* The kernel does not list a QP's traffic class, so probes in class 0 clear nothing. */
+static void test_a_job_from_before_the_daemon_is_not_blamed_on_its_peer(void **state)
+{
+	for (unsigned int run = 0, first = sim_seed() * 1000; run < SEEDS; run++) {
+		SEEDED_SIM(sim, "", first + run, HOSTS);
+		enum cause cause = run % 2 ? CAUSE_CLASS_BLOCKED : CAUSE_PEER_DOWN;
+
+		sim->blind = true;
+		inject(sim, cause, start_jobs(sim, false));
+		sim_run(sim, 20 * SECONDS);
+		if (cause == CAUSE_PEER_DOWN)
+			only_incident(sim, cause);
+		else
+			assert_contains(incident_evidence(only_incident(sim, CAUSE_UNKNOWN)),
+					"traffic class is not known");
+	}
+}
+
 static void test_a_job_that_ends_well_leaves_nothing(void **state)
 {
 	for (unsigned int run = 0, first = sim_seed() * 1000; run < SEEDS; run++) {
@@ -580,6 +598,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_job_that_dies_gets_its_cause_in_time),
 		cmocka_unit_test(test_with_all_icmp_filtered_no_cause_is_wrong),
+		cmocka_unit_test(test_a_job_from_before_the_daemon_is_not_blamed_on_its_peer),
 		cmocka_unit_test(test_a_job_that_ends_well_leaves_nothing),
 		cmocka_unit_test(test_two_faults_at_once_get_two_records),
 		cmocka_unit_test(test_an_outage_replaces_peer_down_in_the_same_record),

@@ -94,7 +94,8 @@ def test_soak(lab):
     stop()
     records = daemon.json("why")
     print(f"\n{len(injected) - 1} failed jobs: {Counter(record['cause'] for record in records)}")
-    assert [record for record in records
-            if record["cause"] not in ("unknown", injected.get(record["peer"]))] == []
+    wrong = [(injected.get(record["peer"]), record) for record in records
+             if record["cause"] not in ("unknown", injected.get(record["peer"]))]
+    assert not wrong, "\n".join(map(str, wrong))
     assert set(injected) - {CONGESTED} <= {peer for record in records
                                            for peer in [record["peer"], *record["suspects"]]}
