@@ -9,9 +9,6 @@
 
 #define BTF_FOLDER "/sys/kernel/btf/"
 
-/* The kernel's MAX_ARGSTR_LEN, and the NUL. */
-static constexpr size_t FETCH_MAX = 64;
-
 void kernel_types_deinit(struct kernel_types *types)
 {
 	btf__free(types->module);
@@ -100,41 +97,36 @@ static const struct btf_type *find_member(const struct btf *btf, const struct bt
 	return nullptr;
 }
 
-static bool dereference(char fetch[FETCH_MAX], uint32_t offset)
+static bool dereference(struct btf_place *place)
 {
-	char inner[FETCH_MAX];
+	const struct btf_place inner = *place;
 
-	memcpy(inner, fetch, FETCH_MAX);
-	return (size_t)snprintf(fetch, FETCH_MAX, "+%u(%s)", offset, inner) < FETCH_MAX;
+	place->offset = 0;
+	return (size_t)snprintf(place->base, sizeof(place->base), "+%u(%s)", inner.offset,
+				inner.base) < sizeof(place->base);
 }
 
-int btf_fetch(const struct btf *btf, unsigned int argument, const char *path, char *ret,
-	      size_t size)
+int btf_locate(const struct btf *btf, unsigned int argument, const char *path,
+	       struct btf_place *ret)
 {
 	size_t length = strcspn(path, ".");
 	const struct btf_type *type = find_struct(btf, path, length);
-	char fetch[FETCH_MAX] = "";
-	uint32_t offset = 0;
+	struct btf_place place = {};
 
-	snprintf(fetch, sizeof(fetch), "$arg%u", argument);
+	snprintf(place.base, sizeof(place.base), "$arg%u", argument);
 	while (type && path[length]) {
 		path += length + 1;
 		length = strcspn(path, ".");
 		if (btf_is_ptr(type)) {
-			if (!dereference(fetch, offset))
+			if (!dereference(&place))
 				return -E2BIG;
-			offset = 0;
 			type = bare_type(btf, type->type);
 		}
-		type = find_member(btf, type, path, length, &offset);
+		type = find_member(btf, type, path, length, &place.offset);
 	}
 	if (!type || !(btf_is_ptr(type) || btf_is_int(type) || btf_is_any_enum(type)))
 		return -EOPNOTSUPP;
-	if (!dereference(fetch, offset))
-		return -E2BIG;
-	if (btf_is_ptr(type))
-		snprintf(ret, size, "+0(%s):string", fetch);
-	else
-		snprintf(ret, size, "%s:u%u", fetch, 8 * type->size);
+	place.size = btf_is_ptr(type) ? 0 : type->size;
+	*ret = place;
 	return 0;
 }

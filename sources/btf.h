@@ -2,7 +2,7 @@
 /* Finds members of the running kernel's structures, for a trace probe to fetch. */
 #pragma once
 
-#include <stddef.h>
+#include <stdint.h>
 
 struct btf;
 
@@ -18,11 +18,17 @@ void kernel_types_deinit(struct kernel_types *types);
 /* The types that @module sees, valid until the next call. NULL if they are not known. */
 const struct btf *kernel_types_of(struct kernel_types *types, const char *module);
 
+/* Where a probe finds a member. */
+struct btf_place {
+	char base[64]; /* a pointer in the kernel's syntax, whose limit this is: "+0($arg1)" */
+	uint32_t offset;
+	uint8_t size; /* 0 for a pointer to a string */
+};
+
 /*
- * Writes how a probe gets at @path, such as "ib_qp.device.index", if argument number @argument
- * points to the structure that the path begins with: "+1416(+0($arg1)):u32". A dot also follows a
- * pointer. The path must end in an integer, an enum or a pointer to char.
- * Returns -EOPNOTSUPP if this kernel has no such member.
+ * Finds @path, such as "ib_qp.device.index", if argument number @argument points to the structure
+ * that the path begins with. A dot also follows a pointer. The path must end in an integer, an enum
+ * or a pointer to char. Returns -EOPNOTSUPP if this kernel has no such member.
  */
-[[nodiscard]] int btf_fetch(const struct btf *btf, unsigned int argument, const char *path,
-			    char *ret, size_t size);
+[[nodiscard]] int btf_locate(const struct btf *btf, unsigned int argument, const char *path,
+			     struct btf_place *ret);

@@ -29,6 +29,7 @@ sources_sources = files(
   'routes.c',
   'socket-address.c',
   'source.c',
+  'trace-fetch.c',
   'trace-join.c',
   'trace-points.c',
   'trace-record.c',

@@ -8,24 +8,29 @@
 /* In sockaddr_ib, whose GID lies where sockaddr_in6's address does. */
 static constexpr size_t IB_SERVICE_ID_OFFSET = 24;
 
+/* A copy of a fixed size is a move or two, where one of any size would be a loop. */
+#define TAKE(target, offset) \
+	(size >= (offset) + sizeof(target) && memcpy(&(target), from + (offset), sizeof(target)))
+
 struct endpoint endpoint_parse(const void *bytes, size_t size)
 {
-	union socket_address from = { .ipv6 = { 0 } };
 	struct endpoint endpoint = {};
+	const char *from = bytes;
+	struct sockaddr_in ipv4;
 	uint64_t service_id;
 
-	memcpy(&from, bytes, MIN(size, sizeof(from)));
-	if (from.any.sa_family == AF_INET && from.ipv4.sin_addr.s_addr)
-		endpoint.address = address_from_ipv4(&from.ipv4.sin_addr);
-	if (from.any.sa_family == AF_INET6 || from.any.sa_family == AF_IB)
-		memcpy(&endpoint.address, &from.ipv6.sin6_addr, sizeof(endpoint.address));
+	/* Every family has its number there, and IPv6 its port too. */
+	if (!TAKE(ipv4, 0))
+		return endpoint;
+	if (ipv4.sin_family == AF_INET && ipv4.sin_addr.s_addr)
+		endpoint.address = address_from_ipv4(&ipv4.sin_addr);
+	if (ipv4.sin_family == AF_INET6 || ipv4.sin_family == AF_IB)
+		(void)TAKE(endpoint.address, offsetof(struct sockaddr_in6, sin6_addr));
 
-	if (from.any.sa_family != AF_IB) {
-		endpoint.port = ntohs(from.ipv4.sin_port);
-	} else if (size >= IB_SERVICE_ID_OFFSET + sizeof(service_id)) {
-		memcpy(&service_id, (const char *)bytes + IB_SERVICE_ID_OFFSET, sizeof(service_id));
+	if (ipv4.sin_family != AF_IB)
+		endpoint.port = ntohs(ipv4.sin_port);
+	else if (TAKE(service_id, IB_SERVICE_ID_OFFSET))
 		endpoint.port = table_service_of_id(be64toh(service_id));
-	}
 	return endpoint;
 }
 

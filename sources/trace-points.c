@@ -18,7 +18,6 @@
 		{ FIELD_PORT, 1, qp ".port" }, { FIELD_DEVICE, 1, qp ".device.index" })
 
 const char *const trace_field_names[TRACE_FIELD_COUNT] = {
-	[FIELD_TYPE] = "common_type",
 	[FIELD_THREAD] = "common_pid",
 	[FIELD_CM_ID] = "cm_id",
 	[FIELD_TOS] = "tos",
@@ -47,21 +46,15 @@ const char *const trace_field_names[TRACE_FIELD_COUNT] = {
 	[FIELD_PID] = "owner_pid",
 	[FIELD_NAME] = "owner_name",
 	[FIELD_HAS_SOURCE] = "has_source",
-	[FIELD_SOURCE_WORD] = "source0",
-	[FIELD_SOURCE_WORD_1] = "source1",
-	[FIELD_SOURCE_WORD_2] = "source2",
-	[FIELD_DESTINATION_WORD] = "destination0",
-	[FIELD_DESTINATION_WORD_1] = "destination1",
-	[FIELD_DESTINATION_WORD_2] = "destination2",
 };
 
 static const struct trace_fetch attributes[] = {
 	{ FIELD_MASK, 0, "$arg3:u32" },
 	{ FIELD_STATE, 2, "ib_qp_attr.qp_state" },
-	{ FIELD_TOS, 2, "ib_qp_attr.ah_attr.grh.traffic_class" },
 	{ FIELD_GID_HIGH, 2, "ib_qp_attr.ah_attr.grh.dgid.global.subnet_prefix" },
 	{ FIELD_GID_LOW, 2, "ib_qp_attr.ah_attr.grh.dgid.global.interface_id" },
 	{ FIELD_GID_INDEX, 2, "ib_qp_attr.ah_attr.grh.sgid_index" },
+	{ FIELD_TOS, 2, "ib_qp_attr.ah_attr.grh.traffic_class" },
 	{ FIELD_AH_FLAGS, 2, "ib_qp_attr.ah_attr.ah_flags" },
 	{ FIELD_LID, 2, "ib_qp_attr.ah_attr.ib.dlid" },
 	{ FIELD_MTU, 2, "ib_qp_attr.path_mtu" },
@@ -77,12 +70,8 @@ static const struct trace_fetch resolving[] = {
 	{ FIELD_PID, 1, "rdma_id_private.res.task.tgid" },
 	{ FIELD_NAME, 1, "rdma_id_private.res.kern_name" },
 	{ FIELD_HAS_SOURCE, 0, "$arg2:u64" },
-	{ FIELD_SOURCE_WORD, 0, "+0($arg2):u64" },
-	{ FIELD_SOURCE_WORD_1, 0, "+8($arg2):u64" },
-	{ FIELD_SOURCE_WORD_2, 0, "+16($arg2):u64" },
-	{ FIELD_DESTINATION_WORD, 0, "+0($arg3):u64" },
-	{ FIELD_DESTINATION_WORD_1, 0, "+8($arg3):u64" },
-	{ FIELD_DESTINATION_WORD_2, 0, "+16($arg3):u64" },
+	{ FIELD_SOURCE, 0, "+0($arg2):u64[3]" },
+	{ FIELD_DESTINATION, 0, "+0($arg3):u64[3]" },
 	{},
 };
 
@@ -99,7 +88,11 @@ static const struct trace_fetch status[] = { { FIELD_STATUS, 0, "$retval:s32" },
 
 const struct trace_point_info trace_points[TRACE_POINT_COUNT] = {
 	[TRACE_ID_DESTROY] = { "cm_id_destroy", "rdma_cm" },
-	[TRACE_EVENT_HANDLER] = { "cm_event_handler", "rdma_cm" },
+	[TRACE_EVENT_HANDLER] = {
+		"cm_event_handler", "rdma_cm",
+		/* Not RDMA_CM_EVENT_ADDR_RESOLVED, _ROUTE_RESOLVED, _CONNECT_REQUEST or _TIMEWAIT_EXIT. */
+		.filter = "event != 0 && event != 2 && event != 4 && event != 15",
+	},
 	[TRACE_SEND_REP] = { "cm_send_rep", "rdma_cm" },
 	[TRACE_SEND_REQ] = { "cm_send_req", "rdma_cm" },
 	[TRACE_DESTROY_QP] = {

@@ -25,7 +25,6 @@ enum trace_point : uint8_t {
 };
 
 enum trace_field : uint8_t {
-	FIELD_TYPE,
 	FIELD_THREAD,
 	FIELD_CM_ID,
 	FIELD_TOS,
@@ -52,20 +51,14 @@ enum trace_field : uint8_t {
 	FIELD_RETRY_LEFT,
 	FIELD_RNR_RETRY_LEFT,
 	FIELD_PID,
-	FIELD_NAME,	   /* of a process or a module */
-	FIELD_HAS_SOURCE,  /* a pointer */
-	FIELD_SOURCE_WORD, /* three of each make a socket address */
-	FIELD_SOURCE_WORD_1,
-	FIELD_SOURCE_WORD_2,
-	FIELD_DESTINATION_WORD,
-	FIELD_DESTINATION_WORD_1,
-	FIELD_DESTINATION_WORD_2,
+	FIELD_NAME,	  /* of a process or a module */
+	FIELD_HAS_SOURCE, /* a pointer */
 	TRACE_FIELD_COUNT,
 };
 
 struct trace_fetch {
 	enum trace_field field;
-	uint8_t argument; /* for btf_fetch(); with 0, @what is in the kernel's own syntax */
+	uint8_t argument; /* for btf_locate(); with 0, @what is in the kernel's own syntax */
 	const char *what; /* NULL ends a list */
 };
 

@@ -61,6 +61,11 @@ static void take_name(const struct record *r, struct flow *flow)
 		flow->pid = number(r, extent(r, FIELD_PID) ? FIELD_PID : FIELD_THREAD);
 }
 
+static struct endpoint endpoint_of(const struct record *r, enum trace_field field)
+{
+	return endpoint_parse(start(r, field), extent(r, field));
+}
+
 static uint16_t error_of(const struct record *r)
 {
 	return -number(r, FIELD_STATUS);
@@ -99,9 +104,8 @@ static bool take_cm_event(const struct record *r, struct event *event)
 
 static bool take_cm(const struct record *r, enum trace_point point, struct event *event)
 {
-	struct endpoint local = endpoint_parse(start(r, FIELD_SOURCE), extent(r, FIELD_SOURCE));
-	struct endpoint peer =
-		endpoint_parse(start(r, FIELD_DESTINATION), extent(r, FIELD_DESTINATION));
+	struct endpoint local = endpoint_of(r, FIELD_SOURCE);
+	struct endpoint peer = endpoint_of(r, FIELD_DESTINATION);
 	struct flow *flow = &event->flow;
 
 	flow->cm = true;
@@ -172,16 +176,9 @@ static void take_modify(const struct record *r, struct trace_event *out)
 	flow->asked = flow->applied;
 }
 
-static struct endpoint endpoint_of_words(const struct record *r, enum trace_field first)
-{
-	uint64_t words[] = { number(r, first), number(r, first + 1), number(r, first + 2) };
-
-	return endpoint_parse(words, sizeof(words));
-}
-
 static void take_resolve(const struct record *r, struct trace_event *out)
 {
-	struct endpoint peer = endpoint_of_words(r, FIELD_DESTINATION_WORD);
+	struct endpoint peer = endpoint_of(r, FIELD_DESTINATION);
 	struct flow *flow = &out->event.flow;
 
 	out->event.type = EVENT_UNRESOLVED;
@@ -191,7 +188,7 @@ static void take_resolve(const struct record *r, struct trace_event *out)
 	flow->peer = peer.address;
 	flow->service = peer.port;
 	if (number(r, FIELD_HAS_SOURCE))
-		flow->local = endpoint_of_words(r, FIELD_SOURCE_WORD).address;
+		flow->local = endpoint_of(r, FIELD_SOURCE).address;
 }
 
 /* A count that was 0 from the start tells nothing, and nor does a record without counts. */
@@ -243,10 +240,13 @@ static bool take_record(const struct record *r, enum trace_point point, struct t
 bool trace_record_parse(const struct trace_layout layouts[TRACE_POINT_COUNT], const void *record,
 			size_t size, struct trace_event *ret)
 {
-	for (int point = 0; point < TRACE_POINT_COUNT; point++) {
+	/* Every record begins with the id of its event. */
+	uint16_t id = size < sizeof(id) ? 0 : LOAD(uint16_t, record);
+
+	for (int point = 0; id && point < TRACE_POINT_COUNT; point++) {
 		const struct record r = { &layouts[point], record, size };
 
-		if (!r.layout->id || number(&r, FIELD_TYPE) != r.layout->id)
+		if (r.layout->id != id)
 			continue;
 		memset(ret, 0, sizeof(*ret));
 		ret->thread = number(&r, FIELD_THREAD);

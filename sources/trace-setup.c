@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "sources/btf.h"
+#include "sources/trace-fetch.h"
 
 #define NAME "rdmatune" /* of the instance, and of the probes' group */
 
@@ -64,6 +64,29 @@ static void remove_probes(struct tracefs_instance *instance)
 		remove_probe(&trace_points[i]);
 }
 
+/* @name is that of an instance, or "..", which leads from them to the top. */
+static int has_events_of_others(const char *name, void *userdata)
+{
+	_cleanup_free_ char *state = nullptr;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "instances/%s/events/enable", name);
+	state = tracefs_instance_file_read(nullptr, path, nullptr);
+	return strcmp(name, NAME) != 0 && (!state || state[0] != '0');
+}
+
+/*
+ * While any event is on, the kernel notes the tasks' names at every context switch of the host,
+ * unless it is told not to. That order also hits the events that other tracers have on. But where
+ * there are some, the host pays for the names already.
+ */
+static void spare_context_switches(struct tracefs_instance *instance)
+{
+	if (!has_events_of_others("..", nullptr) &&
+	    tracefs_instances_walk(has_events_of_others, nullptr) == 0)
+		(void)write_file(instance, "trace_options", "norecord-cmd");
+}
+
 static int configure(struct tracefs_instance *instance, int cpu_count)
 {
 	int kib = MAX(MIN(BUFFERS_KIB / cpu_count, BUFFER_KIB_MAX), BUFFER_KIB_MIN), r;
@@ -90,6 +113,7 @@ int trace_setup_open(struct trace_setup *setup, int cpu_count)
 	if (!setup->instance)
 		return errno ? -errno : -ENOENT;
 	remove_probes(setup->instance);
+	spare_context_switches(setup->instance);
 	r = configure(setup->instance, cpu_count);
 	if (r < 0)
 		trace_setup_deinit(setup);
@@ -105,39 +129,14 @@ void trace_setup_deinit(struct trace_setup *setup)
 	tracefs_instance_free(TAKE_PTR(setup->instance));
 }
 
-static int append_fetch(char *line, size_t size, struct kernel_types *types, const char *module,
-			const struct trace_fetch *fetch)
+static int define_probe(const struct trace_point_info *point, const struct fetch_plan *plan)
 {
-	const char *what = fetch->what;
-	char found[96];
-
-	if (fetch->argument) {
-		const struct btf *btf = kernel_types_of(types, module);
-		int r = btf ? btf_fetch(btf, fetch->argument, what, found, sizeof(found))
-			    : -EOPNOTSUPP;
-
-		if (r < 0)
-			return r;
-		what = found;
-	}
-	text_append(line, size, " %s=%s", trace_field_names[fetch->field], what);
-	return 0;
-}
-
-static int define_probe(const struct trace_point_info *point, struct kernel_types *types)
-{
-	char line[2048] = "p";
+	char line[sizeof(plan->arguments) + 128] = "p";
 
 	if (point->on_return)
 		snprintf(line, sizeof(line), "r%d", CALLS_MAX);
-	text_append(line, sizeof(line), ":" NAME "/%s %s", point->name, point->function);
-	for (size_t i = 0; i < ARRAY_SIZE(point->fetches); i++)
-		for (const struct trace_fetch *it = point->fetches[i]; it && it->what; it++) {
-			int r = append_fetch(line, sizeof(line), types, point->module, it);
-
-			if (r < 0 && !point->works_without_btf)
-				return r;
-		}
+	text_append(line, sizeof(line), ":" NAME "/%s %s%s", point->name, point->function,
+		    plan->arguments);
 	if (tracefs_instance_file_append(nullptr, "kprobe_events", line) < 0)
 		return errno == EINVAL ? -EOPNOTSUPP : failure();
 	return 0;
@@ -172,16 +171,22 @@ static int read_layout(const struct trace_point_info *point, struct trace_layout
 static int install(struct trace_setup *setup, enum trace_point index, struct kernel_types *types)
 {
 	const struct trace_point_info *point = &trace_points[index];
+	struct fetch_plan plan = {};
 	int r;
 
 	if (point->function) {
-		r = define_probe(point, types);
+		r = fetch_plan_make(&plan, point, kernel_types_of(types, point->module));
+		if (r >= 0)
+			r = define_probe(point, &plan);
 		if (r < 0)
 			return r;
 	}
 	r = read_layout(point, &setup->layouts[index]);
-	if (r < 0 || !point->filter)
+	if (r < 0)
 		return r;
+	fetch_plan_unpack(&plan, &setup->layouts[index]);
+	if (!point->filter)
+		return 0;
 	return write_file(setup->instance, event_file(point, "filter").path, point->filter);
 }
 

@@ -95,8 +95,7 @@ static bool parse_cm_event(struct cm_record record, size_t size, struct trace_ev
 {
 	const struct trace_layout layouts[TRACE_POINT_COUNT] = {
 		[TRACE_EVENT_HANDLER] = { 77,
-					  { [FIELD_TYPE] = FIELD(type),
-					    [FIELD_EVENT] = FIELD(event),
+					  { [FIELD_EVENT] = FIELD(event),
 					    [FIELD_STATUS] = FIELD(status),
 					    [FIELD_SOURCE] = FIELD(source),
 					    [FIELD_DESTINATION] = FIELD(destination) } },

@@ -8,7 +8,7 @@
 #include <bpf/btf.h>
 #include <cmocka.h>
 
-#include "sources/btf.h"
+#include "sources/trace-fetch.h"
 #include "sources/trace-join.h"
 
 static struct btf *make_types(void)
@@ -22,6 +22,7 @@ static struct btf *make_types(void)
 	btf__add_field(btf, "index_base", u8, 0, 0);
 	btf__add_field(btf, "index", index, 1400 * 8, 0);
 	btf__add_field(btf, "name", text, 1408 * 8, 0);
+	btf__add_field(btf, "ports", u8, 1419 * 8, 0);
 	device_pointer = btf__add_ptr(btf, device);
 	choice = btf__add_union(btf, nullptr, 8);
 	btf__add_field(btf, "small", u8, 0, 0);
@@ -36,10 +37,10 @@ static struct btf *make_types(void)
 static void test_fetches_follow_pointers_and_anonymous_members(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "qp.small", "+16($arg2):u8" },
-		{ "qp.inner.index", "+1424($arg2):u32" },
-		{ "qp.device.index", "+1400(+16($arg2)):u32" },
-		{ "qp.device.name", "+0(+1408(+16($arg2))):string" },
+		{ "qp.small", " port=+16($arg2):u8" },
+		{ "qp.inner.index", " port=+1424($arg2):u32" },
+		{ "qp.device.index", " port=+1400(+16($arg2)):u32" },
+		{ "qp.device.name", " port=+0(+1408(+16($arg2))):string" },
 		{ "qp.flag" },
 		{ "qp.inner" },
 		{ "qp.device.ind" },
@@ -47,14 +48,46 @@ static void test_fetches_follow_pointers_and_anonymous_members(void **state)
 		{ "cq.small" },
 	};
 	struct btf *btf = make_types();
-	char fetch[96];
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		assert_int_equal(btf_fetch(btf, 2, cases[i][0], fetch, sizeof(fetch)),
+		const struct trace_fetch fetches[] = { { FIELD_PORT, 2, cases[i][0] }, {} };
+		const struct trace_point_info point = { .fetches = { fetches }, .filter = "port" };
+		struct fetch_plan plan = {};
+
+		assert_int_equal(fetch_plan_make(&plan, &point, btf),
 				 cases[i][1] ? 0 : -EOPNOTSUPP);
-		if (cases[i][1])
-			assert_string_equal(fetch, cases[i][1]);
+		assert_string_equal(plan.arguments, cases[i][1] ?: "");
 	}
+	btf__free(btf);
+}
+
+static void test_neighbouring_members_are_fetched_together(void **state)
+{
+	const struct trace_fetch fetches[] = {
+		{ FIELD_PORT, 1, "qp.device.ports" },
+		{ FIELD_DEVICE, 1, "qp.device.index" },
+		{ FIELD_STATE, 1, "qp.device.index_base" },
+		{ FIELD_QP_NUM, 1, "qp.inner.index" },
+		{ FIELD_MASK, 0, "$arg3:u32" },
+		{},
+	};
+	struct trace_layout layout = { .field = { [FIELD_MASK] = { 16, 4 },
+						  [FIELD_PORT] = { 20, 24 },
+						  [FIELD_STATE] = { 44, 8 } } };
+	struct btf *btf = make_types();
+	struct fetch_plan plan = {};
+
+	assert_int_equal(
+		fetch_plan_make(&plan, &(struct trace_point_info){ .fetches = { fetches } }, btf),
+		0);
+	assert_string_equal(plan.arguments, " mask=$arg3:u32 port=+1400(+16($arg1)):u64[3]"
+					    " state=+0(+16($arg1)):u64 qp_num=+1424($arg1):u64");
+	fetch_plan_unpack(&plan, &layout);
+	assert_true(layout.field[FIELD_MASK].offset == 16 && layout.field[FIELD_MASK].size == 4);
+	assert_true(layout.field[FIELD_DEVICE].offset == 20 &&
+		    layout.field[FIELD_DEVICE].size == 4);
+	assert_true(layout.field[FIELD_PORT].offset == 39 && layout.field[FIELD_PORT].size == 1);
+	assert_true(layout.field[FIELD_STATE].offset == 44 && layout.field[FIELD_STATE].size == 1);
 	btf__free(btf);
 }
 
@@ -146,6 +179,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_fetches_follow_pointers_and_anonymous_members),
+		cmocka_unit_test(test_neighbouring_members_are_fetched_together),
 		cmocka_unit_test(test_adapters_may_hand_out_the_same_qp_numbers),
 		cmocka_unit_test(test_a_failure_belongs_to_the_last_call_of_its_thread),
 		cmocka_unit_test(test_whoever_resolved_the_address_owns_the_connect),
