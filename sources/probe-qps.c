@@ -35,9 +35,9 @@ struct answer {
 	struct umad_packet packet;
 };
 
-struct buffers {
-	struct umad_packet requests[PROBE_QP_DEPTH];
-	struct answer answers[PROBE_QP_DEPTH];
+struct slot {
+	struct umad_packet request;
+	struct answer answer;
 };
 
 struct probe_qps {
@@ -51,9 +51,11 @@ struct probe_qps {
 	unsigned int count;
 	struct {
 		struct ibv_qp *qp;
-		unsigned int posted, completed; /* sends */
+		unsigned int first_slot;
+		uint64_t posted, completed; /* sends */
 	} queues[PROBE_QPS_MAX];
-	struct buffers *buffers; /* for each QP */
+	struct slot *slots;
+	unsigned int slot_count;
 };
 
 uint8_t probe_flow_of_path(enum driver driver, uint8_t path)
@@ -81,28 +83,34 @@ uint16_t probe_qps_source_port(const struct probe_qps *qps, uint8_t path)
 	return 0;
 }
 
-/* A work request's id is its place in the buffers: QP times depth, plus slot. */
-static struct answer *answer_of(const struct probe_qps *qps, uint64_t id)
+/* A work request's id names its QP and its slot. */
+static uint64_t request_id(unsigned int index, unsigned int slot)
 {
-	return &qps->buffers[id / PROBE_QP_DEPTH].answers[id % PROBE_QP_DEPTH];
+	return (uint64_t)slot * PROBE_QPS_MAX + index;
+}
+
+static struct slot *slot_of(const struct probe_qps *qps, uint64_t id)
+{
+	return &qps->slots[qps->queues[id % PROBE_QPS_MAX].first_slot + id / PROBE_QPS_MAX];
 }
 
 static int post_receive(struct probe_qps *qps, uint64_t id)
 {
-	struct ibv_sge part = { (uintptr_t)answer_of(qps, id), sizeof(struct answer),
+	struct ibv_sge part = { (uintptr_t)&slot_of(qps, id)->answer, sizeof(struct answer),
 				qps->mr->lkey };
 	struct ibv_recv_wr request = { .wr_id = id, .sg_list = &part, .num_sge = 1 }, *refused;
 
-	return -ibv_post_recv(qps->queues[id / PROBE_QP_DEPTH].qp, &request, &refused);
+	return -ibv_post_recv(qps->queues[id % PROBE_QPS_MAX].qp, &request, &refused);
 }
 
 int probe_qps_send(struct probe_qps *qps, uint8_t path, struct ibv_ah *ah, uint64_t cookie)
 {
-	unsigned int index = probe_qps_index(qps, path), posted = qps->queues[index].posted;
-	struct umad_packet *packet = &qps->buffers[index].requests[posted % PROBE_QP_DEPTH];
+	unsigned int index = probe_qps_index(qps, path), depth = probe_qp_depth(index);
+	uint64_t posted = qps->queues[index].posted, id = request_id(index, posted % depth);
+	struct umad_packet *packet = &slot_of(qps, id)->request;
 	struct ibv_sge part = { (uintptr_t)packet, sizeof(*packet), qps->mr->lkey };
 	struct ibv_send_wr *refused, request = {
-		.wr_id = (uint64_t)index * PROBE_QP_DEPTH,
+		.wr_id = id,
 		.sg_list = &part,
 		.num_sge = 1,
 		.opcode = IBV_WR_SEND,
@@ -111,7 +119,7 @@ int probe_qps_send(struct probe_qps *qps, uint8_t path, struct ibv_ah *ah, uint6
 	int error;
 
 	/* A paused link completes nothing. */
-	if (posted - qps->queues[index].completed == PROBE_QP_DEPTH)
+	if (posted - qps->queues[index].completed == depth)
 		return -ENOBUFS;
 	packet->mad_hdr = (struct umad_hdr){ .base_version = UMAD_BASE_VERSION,
 					     .mgmt_class = PROBE_CLASS,
@@ -160,7 +168,7 @@ int probe_qps_receive(struct probe_qps *qps, void (*callback)(void *userdata, ui
 	int r = rearm(qps);
 
 	/* What the CQ can hold. Whatever comes later finds it armed, and wakes the loop again. */
-	for (unsigned int i = 0; r >= 0 && i < 2 * qps->count * PROBE_QP_DEPTH; i++) {
+	for (unsigned int i = 0; r >= 0 && i < 2 * qps->slot_count; i++) {
 		struct ibv_wc wc;
 		uint64_t cookie;
 		int count = ibv_poll_cq(qps->cq, 1, &wc);
@@ -170,10 +178,10 @@ int probe_qps_receive(struct probe_qps *qps, void (*callback)(void *userdata, ui
 		if (count < 0 || wc.status != IBV_WC_SUCCESS)
 			return -EIO;
 		if (!(wc.opcode & IBV_WC_RECV)) {
-			qps->queues[wc.wr_id / PROBE_QP_DEPTH].completed++;
+			qps->queues[wc.wr_id % PROBE_QPS_MAX].completed++;
 			continue;
 		}
-		if (probe_parse_answer(answer_of(qps, wc.wr_id), wc.byte_len, &cookie))
+		if (probe_parse_answer(&slot_of(qps, wc.wr_id)->answer, wc.byte_len, &cookie))
 			callback(userdata, cookie);
 		r = post_receive(qps, wc.wr_id);
 	}
@@ -211,7 +219,7 @@ static int create_qps(struct probe_qps *qps)
 		struct ibv_qp_init_attr attr = {
 			.send_cq = qps->cq,
 			.recv_cq = qps->cq,
-			.cap = { PROBE_QP_DEPTH, PROBE_QP_DEPTH, 1, 1 },
+			.cap = { probe_qp_depth(made), probe_qp_depth(made), 1, 1 },
 			.qp_type = IBV_QPT_UD,
 			.sq_sig_all = true,
 		};
@@ -222,8 +230,11 @@ static int create_qps(struct probe_qps *qps)
 			r = -errno;
 			break;
 		}
-		if (qps->driver == DRIVER_RXE)
-			index = rxe_source_port(qp) % qps->count;
+		/* Counted from the first QP's port, since that one must be the first path's. */
+		if (qps->driver == DRIVER_RXE && made)
+			index = (uint16_t)(rxe_source_port(qp) -
+					   rxe_source_port(qps->queues[0].qp)) %
+				qps->count;
 		if (qps->queues[index].qp) {
 			unwanted[unwanted_count++] = qp;
 		} else {
@@ -256,8 +267,8 @@ static int start_qp(struct probe_qps *qps, unsigned int index)
 
 		r = -ibv_modify_qp(qps->queues[index].qp, &attr, IBV_QP_STATE | steps[i].mask);
 	}
-	for (unsigned int slot = 0; r >= 0 && slot < PROBE_QP_DEPTH; slot++)
-		r = post_receive(qps, (uint64_t)index * PROBE_QP_DEPTH + slot);
+	for (unsigned int slot = 0; r >= 0 && slot < probe_qp_depth(index); slot++)
+		r = post_receive(qps, request_id(index, slot));
 	return r;
 }
 
@@ -265,8 +276,12 @@ static int set_up(struct probe_qps *qps)
 {
 	int r;
 
-	qps->buffers = calloc(qps->count, sizeof(*qps->buffers));
-	if (!qps->buffers)
+	for (unsigned int i = 0; i < qps->count; i++) {
+		qps->queues[i].first_slot = qps->slot_count;
+		qps->slot_count += probe_qp_depth(i);
+	}
+	qps->slots = calloc(qps->slot_count, sizeof(*qps->slots));
+	if (!qps->slots)
 		return -ENOMEM;
 	qps->context = adapter_open_verbs(qps->port.device_index);
 	if (!qps->context)
@@ -274,15 +289,14 @@ static int set_up(struct probe_qps *qps)
 	qps->pd = ibv_alloc_pd(qps->context);
 	if (!qps->pd)
 		return -errno;
-	qps->mr = ibv_reg_mr(qps->pd, qps->buffers, qps->count * sizeof(*qps->buffers),
+	qps->mr = ibv_reg_mr(qps->pd, qps->slots, qps->slot_count * sizeof(*qps->slots),
 			     IBV_ACCESS_LOCAL_WRITE);
 	if (!qps->mr)
 		return -errno;
 	qps->channel = ibv_create_comp_channel(qps->context);
 	if (!qps->channel || fcntl(qps->channel->fd, F_SETFL, O_NONBLOCK) < 0)
 		return -errno;
-	qps->cq = ibv_create_cq(qps->context, (int)(2 * qps->count * PROBE_QP_DEPTH), nullptr,
-				qps->channel, 0);
+	qps->cq = ibv_create_cq(qps->context, (int)(2 * qps->slot_count), nullptr, qps->channel, 0);
 	if (!qps->cq)
 		return -errno;
 	r = create_qps(qps);
@@ -328,6 +342,6 @@ void probe_qps_close(struct probe_qps *qps)
 		(void)ibv_dealloc_pd(qps->pd);
 	if (qps->context)
 		(void)ibv_close_device(qps->context);
-	free(qps->buffers);
+	free(qps->slots);
 	free(qps);
 }

@@ -8,8 +8,15 @@
 #include "diagnosis/event.h"
 
 constexpr unsigned int PROBE_QPS_MAX = 16;
-/* No more probes may be waiting for their answers on one QP. */
-constexpr unsigned int PROBE_QP_DEPTH = 64;
+
+/*
+ * No more probes may be waiting for their answers on that QP. Most go on the first path, and the
+ * buffers are locked memory. rxe adds a slot, and rounds up to a power of two.
+ */
+static inline unsigned int probe_qp_depth(unsigned int index)
+{
+	return index ? 15 : 63;
+}
 
 struct probe_qps;
 

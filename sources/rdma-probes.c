@@ -52,7 +52,7 @@ struct sender {
 	struct rdma_probe *probes;
 	struct queue {
 		struct rdma_probe *waiting;
-		unsigned int paced;
+		unsigned int room; /* for probes in the pacer */
 	} queues[PROBE_QPS_MAX];
 };
 
@@ -157,11 +157,11 @@ static struct queue *queue_of(const struct rdma_probe *probe)
 
 static void queue_advance(struct queue *queue)
 {
-	while (queue->waiting && queue->paced < PROBE_QP_DEPTH) {
+	while (queue->waiting && queue->room) {
 		struct rdma_probe *probe = queue->waiting;
 
 		move(probe, nullptr);
-		queue->paced++;
+		queue->room--;
 		pending_probe_queue(&probe->pending);
 	}
 }
@@ -374,6 +374,8 @@ static int sender_new(struct rdma_probes *probes, struct port_id port, enum driv
 	*sender = (struct sender){
 		.owner = probes, .port = port, .driver = driver, .worker = worker, .references = 2
 	};
+	for (unsigned int i = 0; i < PROBE_QPS_MAX; i++)
+		sender->queues[i].room = probe_qp_depth(i);
 	r = submit_call(sender, &ops, (struct call){ .port = port, .driver = driver });
 	if (r < 0)
 		return r;
@@ -413,7 +415,7 @@ static void release_probe(struct pending_probe *pending)
 	if (probe->list) {
 		move(probe, nullptr);
 	} else {
-		queue_of(probe)->paced--;
+		queue_of(probe)->room++;
 		queue_advance(queue_of(probe));
 	}
 	DL_DELETE2(probe->handle->sender->probes, probe, sender_prev, sender_next);

@@ -32,7 +32,7 @@ struct probe_qps {
 	atomic_int handles;
 	bool broken;
 	unsigned int answer_count;
-	uint64_t answers[PROBE_QP_DEPTH];
+	uint64_t answers[64];
 };
 
 struct fake_ah {
@@ -170,7 +170,7 @@ int probe_qps_send(struct probe_qps *qps, uint8_t path, struct ibv_ah *ah, uint6
 	sent[peer]++;
 	qps->broken |= peer == BREAKS_THE_QP;
 	if (peer == LIVE) {
-		if (qps->answer_count >= PROBE_QP_DEPTH)
+		if (qps->answer_count >= probe_qp_depth(0))
 			abort();
 		qps->answers[qps->answer_count++] = cookie;
 	}
