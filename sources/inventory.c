@@ -6,9 +6,7 @@
  */
 #include "sources/inventory.h"
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-
+#include "base/hash.h"
 #include "sources/loop.h"
 
 /* A QP and an id for each of the connections that the diagnosis can hold. */

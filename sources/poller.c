@@ -81,6 +81,7 @@ struct polled {
 	bool stuck;    /* for so long that we have said so */
 	bool emitting; /* its answers */
 	struct answers answers;
+	struct netlink *netlink; /* kept between polls, unless a dump may have left replies in it */
 	struct inventory inventory;
 	struct resource_name *reads; /* the QPs that the diagnosis waits for */
 	size_t read_count, reads_allocated;
@@ -353,6 +354,8 @@ static void on_answers(void *data)
 		.started_usec = readout->started_usec,
 	};
 	readout->entries.items = nullptr;
+	if (polled->poll_usec != USEC_NEVER && !readout->dump)
+		polled->netlink = TAKE_PTR(readout->netlink);
 	polled->emitting = true;
 	emit_answers(polled);
 	polled->asking = false;
@@ -398,6 +401,7 @@ static int ask(struct polled *polled, uint64_t now)
 	if (!readout)
 		return -ENOMEM;
 	readout->owner = polled;
+	readout->netlink = TAKE_PTR(polled->netlink);
 	if (polled->poll_usec <= now)
 		plan_poll(polled, readout, now);
 	/* Reads go first, but must not put a dump off for ever. */
@@ -575,6 +579,7 @@ static void remove_polled(struct poller *poller, struct polled *polled)
 {
 	LL_DELETE(poller->list, polled);
 	sd_event_source_disable_unref(polled->timer);
+	netlink_free(polled->netlink);
 	inventory_deinit(&polled->inventory);
 	free(polled->answers.entries.items);
 	free(polled->reads);
@@ -612,7 +617,10 @@ static void observe_connection(struct poller *poller, const struct event *event)
 
 	if (!polled || !device_port(polled->device, event->port_id.number))
 		return;
-	inventory_observe(&polled->inventory, event);
+	/* The trace has told of a CM connection's QP, and perhaps of its end, before a hook does.
+	 */
+	if (event->type != EVENT_QP_READY || !event->flow.cm || !poller->traced)
+		inventory_observe(&polled->inventory, event);
 	if (event->type != EVENT_CONNECTING && event->type != EVENT_QP_READY)
 		return;
 	now = now_usec();

@@ -14,7 +14,6 @@
 
 struct round {
 	struct readout *readout;
-	struct netlink *netlink;
 	uint64_t qps_listed; /* of any type */
 	bool short_of_memory;
 	uint8_t listening[(UINT16_MAX + 1) / 8]; /* by port number */
@@ -36,6 +35,7 @@ void readout_free(void *data)
 {
 	struct readout *readout = data;
 
+	netlink_free(readout->netlink);
 	free(readout->names);
 	free(readout->entries.items);
 	free(readout);
@@ -106,7 +106,7 @@ static int ask_for(struct round *round, struct resource_name name)
 	nldev_request(&request, kinds[name.kind].command, false, round->readout->device.index,
 		      name.port);
 	mnl_attr_put_u32(&request.header, kinds[name.kind].number_attribute, name.number);
-	r = netlink_call(round->netlink, &request.header, kinds[name.kind].take, round);
+	r = netlink_call(round->readout->netlink, &request.header, kinds[name.kind].take, round);
 	return r == -ENOENT || r == -EAGAIN ? 0 : r;
 }
 
@@ -144,7 +144,7 @@ static bool dump_kind(struct round *round, enum resource_kind kind)
 	union nldev_request request;
 
 	nldev_request(&request, kinds[kind].command, true, readout->device.index, 0);
-	if (netlink_call(round->netlink, &request.header, kinds[kind].take, round) < 0)
+	if (netlink_call(round->readout->netlink, &request.header, kinds[kind].take, round) < 0)
 		readout->complete = false;
 	listed = entries->count - first;
 	if (listed)
@@ -173,8 +173,8 @@ static void count_qps(struct round *round)
 	union nldev_request request;
 
 	nldev_request(&request, RDMA_NLDEV_CMD_RES_GET, false, readout->device.index, 0);
-	readout->counted =
-		netlink_call(round->netlink, &request.header, take_summary, &readout->summary) >= 0;
+	readout->counted = netlink_call(round->readout->netlink, &request.header, take_summary,
+					&readout->summary) >= 0;
 }
 
 static void dump(struct round *round)
@@ -239,20 +239,18 @@ static void read_counters(struct round *round, uint8_t number)
 
 	nldev_request(&request, RDMA_NLDEV_CMD_STAT_GET, false, readout->device.index, number);
 	if (readout->driver != DRIVER_MLX5 || !read_device_counters(readout, port))
-		(void)netlink_call(round->netlink, &request.header, take_counters, port);
+		(void)netlink_call(round->readout->netlink, &request.header, take_counters, port);
 	port->usec = now_usec();
 }
 
 void readout_run(void *data)
 {
-	_cleanup_(netlink_freep) struct netlink *netlink = nullptr;
 	struct readout *readout = data;
 	struct round round = { readout };
 
 	readout->started_usec = now_usec();
-	if (netlink_new(NETLINK_RDMA, &netlink) < 0)
+	if (!readout->netlink && netlink_new(NETLINK_RDMA, &readout->netlink) < 0)
 		return;
-	round.netlink = netlink;
 	if (readout->dump)
 		dump(&round);
 	else

@@ -38,6 +38,7 @@ struct readout {
 	void *owner; /* for the loop */
 	struct nldev_device device;
 	enum driver driver;
+	struct netlink *netlink; /* an earlier readout's, or NULL for a new one */
 
 	/* What to ask, beside the counters of each wanted port. */
 	bool count;

@@ -115,7 +115,7 @@ static const struct counter_meaning *find_meaning(const char *name)
 	for (int driver = 0; driver < DRIVER_COUNT; driver++)
 		for (const struct counter_meaning *m = driver_table[driver].counters; m && m->name;
 		     m++)
-			if (strcmp(m->name, name) == 0)
+			if (m->name[0] == name[0] && strcmp(m->name, name) == 0)
 				return m;
 	return nullptr;
 }
