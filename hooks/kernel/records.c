@@ -26,8 +26,13 @@ static LIST_HEAD(by_age);
 static unsigned int count;
 static hsiphash_key_t secret; /* peers choose part of a key */
 
+/* Only the key of a request that was received needs the keyed hash, which is dear. */
 static u32 key_hash(const struct record_key *key)
 {
+	if (key->psn)
+		return key->psn ^ key->qpn << 8;
+	if (!key->qpn && address_is_null(&key->peer))
+		return hash32_ptr(key->owner);
 	return hsiphash(key, sizeof(*key), &secret);
 }
 

@@ -2,24 +2,30 @@
 /*
  * A new socket for each report would be the dearest thing that the hook does, so one is kept. A
  * program may close descriptors that it did not open, and get the number again for a file of its
- * own. We therefore check the inode before each use, and never close the descriptor ourselves.
+ * own. We therefore check the socket's cookie before each use, and never close the descriptor
+ * ourselves.
  */
 #include "hooks/preload/reporter.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/util.h"
 #include "table/runtime.h"
 
+/* The kernel gives no two sockets the same. 0 if @fd is no socket. */
+static uint64_t cookie_of(int fd)
+{
+	uint64_t cookie = 0;
+
+	(void)getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) });
+	return cookie;
+}
+
 static bool has_socket(const struct reporter *reporter)
 {
-	struct stat st;
-
-	return reporter->inode && fstat(reporter->fd, &st) == 0 && st.st_ino == reporter->inode &&
-	       st.st_dev == reporter->device;
+	return reporter->cookie && cookie_of(reporter->fd) == reporter->cookie;
 }
 
 static bool make_socket(struct reporter *reporter)
@@ -28,11 +34,11 @@ static bool make_socket(struct reporter *reporter)
 	/* In the place of a closed stderr, it would carry what the program prints. */
 	_cleanup_(closep) int fd =
 		first < 0 ? -1 : fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	struct stat st;
+	uint64_t cookie = cookie_of(fd);
 
-	if (fd < 0 || fstat(fd, &st) < 0)
+	if (!cookie)
 		return false;
-	*reporter = (struct reporter){ st.st_ino, st.st_dev, TAKE_FD(fd) };
+	*reporter = (struct reporter){ cookie, TAKE_FD(fd) };
 	return true;
 }
 

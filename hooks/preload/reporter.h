@@ -2,14 +2,11 @@
 /* A process's socket to the daemon. The caller serialises. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "table/report.h"
 
 /* Zero has no socket yet. */
 struct reporter {
-	ino_t inode; /* of the socket that we made, or 0 */
-	dev_t device;
+	uint64_t cookie; /* of the socket that we made, or 0 */
 	int fd;
 	bool connected;
 };
