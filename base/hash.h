@@ -18,3 +18,7 @@ unsigned int hash_bytes(const void *key, size_t size);
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 #include <utlist.h>
+
+/* uthash doubles a table when a chain gets this long. Its own 10 costs a look-up 3 cache misses. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 7U
