@@ -196,7 +196,8 @@ static int edit_snapshot(const struct manager *m, struct queued *queued,
 static int begin_change(struct admin *admin, struct problem *problem)
 {
 	struct state_file *file = admin->manager->state_file;
-	_cleanup_(state_snapshot_freep) struct state_snapshot *snapshot = state_file_snapshot(file);
+	_cleanup_(state_snapshot_freep) struct state_snapshot *snapshot = state_file_snapshot(
+		file, admin->queue->request.type == REQUEST_FORGET ? STATE_WHOLE : STATE_COMMANDS);
 	int r;
 
 	if (!snapshot)

@@ -4,6 +4,9 @@
  * is under way at a time. Learned values can change thousands of times in a second, so their writes
  * keep a gap; a crash loses two seconds of what can be learned again.
  *
+ * A command must be on disk before its reply, and must not wait for all the learned values. So it
+ * goes to a small file beside the state file, which the next whole write takes in and removes.
+ *
  * Expiry times are on the monotonic clock, and the file says what the date was when it was written.
  * After a reboot that date gives the file's age. So it is written again whenever the date is set.
  */
@@ -23,9 +26,13 @@ static constexpr uint64_t RETRY_USEC = 10 * USEC_PER_SEC;
 /* A hung disk must not keep us from exiting. */
 static constexpr uint64_t EXIT_WAIT_USEC = 10 * USEC_PER_SEC;
 
+struct state_paths {
+	char of[STATE_COMMANDS + 1][PATH_MAX]; /* by extent */
+};
+
 struct state_file {
 	struct diagnosis *diagnosis;
-	char path[PATH_MAX];
+	struct state_paths paths;
 	sd_event_source *timer, *date_watch;
 	struct worker *worker;
 	uint64_t allowed_usec;
@@ -51,9 +58,9 @@ static void note_result(struct state_file *file, int error)
 	if (error && error != file->error)
 		log_warning_errno(
 			error, "Cannot write %s, so a restart would lose what was learned or set",
-			file->path);
+			file->paths.of[STATE_WHOLE]);
 	else if (!error && file->error)
-		log_info("%s can be written again.", file->path);
+		log_info("%s can be written again.", file->paths.of[STATE_WHOLE]);
 	file->error = error;
 	file->diagnosis->unsaved |= error != 0;
 	file->allowed_usec = now_usec() + (error ? RETRY_USEC : WRITE_GAP_USEC);
@@ -63,7 +70,7 @@ struct write {
 	struct state_file *file; /* for the loop only */
 	struct state_snapshot *snapshot;
 	bool awaited;
-	char path[PATH_MAX];
+	struct state_paths paths;
 	int error;
 };
 
@@ -71,11 +78,14 @@ static void write_run(void *data)
 {
 	_cleanup_free_ char *text = nullptr;
 	struct write *write = data;
+	enum state_extent extent = state_snapshot_extent(write->snapshot);
 	size_t size;
 
 	write->error = state_snapshot_format(write->snapshot, &text, &size);
 	if (write->error == 0)
-		write->error = file_replace(write->path, text, size, 0600, true);
+		write->error = file_replace(write->paths.of[extent], text, size, 0600, true);
+	if (write->error == 0 && extent == STATE_WHOLE)
+		(void)unlink(write->paths.of[STATE_COMMANDS]);
 }
 
 static void write_done(void *data)
@@ -83,7 +93,10 @@ static void write_done(void *data)
 	struct write *write = data;
 	struct state_file *file = write->file;
 
-	note_result(file, write->error);
+	if (write->error || state_snapshot_extent(write->snapshot) == STATE_WHOLE)
+		note_result(file, write->error);
+	else if (file->error)
+		file->allowed_usec = 0; /* the disk works again */
 	if (write->awaited && file->stored)
 		TAKE_PTR(file->stored)(file->userdata, write->error);
 }
@@ -94,11 +107,11 @@ static void write_free(void *data)
 	free(data);
 }
 
-struct state_snapshot *state_file_snapshot(const struct state_file *file)
+struct state_snapshot *state_file_snapshot(const struct state_file *file, enum state_extent extent)
 {
 	struct state_clock clock = read_clock();
 
-	return state_snapshot_new(file->diagnosis, &clock);
+	return state_snapshot_new(file->diagnosis, &clock, extent);
 }
 
 /* Takes over @snapshot, which is null if there was no memory for it. */
@@ -108,11 +121,13 @@ static int start_write(struct state_file *file, struct state_snapshot *snapshot,
 	struct write *write = snapshot ? malloc(sizeof(*write)) : nullptr;
 	int r = -ENOMEM;
 
-	file->diagnosis->unsaved = false;
+	/* More commands may follow, and should not find the worker busy. */
+	if (!file->diagnosis->unsaved)
+		file->allowed_usec = MAX(file->allowed_usec, now_usec() + WRITE_GAP_USEC);
+	file->diagnosis->unsaved = snapshot && state_snapshot_extent(snapshot) == STATE_COMMANDS;
 	file->exists = true;
 	if (write) {
-		*write = (struct write){ file, snapshot, awaited };
-		memcpy(write->path, file->path, sizeof(write->path));
+		*write = (struct write){ file, snapshot, awaited, file->paths };
 		r = worker_submit(file->worker, &ops, write);
 	} else {
 		state_snapshot_free(snapshot);
@@ -156,7 +171,7 @@ void state_file_poke(struct state_file *file)
 static int on_timer(sd_event_source *source, uint64_t usec, void *file)
 {
 	if (write_is_wanted(file))
-		(void)start_write(file, state_file_snapshot(file), false);
+		(void)start_write(file, state_file_snapshot(file, STATE_WHOLE), false);
 	return 0;
 }
 
@@ -193,8 +208,9 @@ int state_file_error(const struct state_file *file)
 	return file->error;
 }
 
-static int restore(struct state_file *file)
+static int restore(struct state_file *file, enum state_extent extent)
 {
+	const char *path = file->paths.of[extent];
 	struct state_clock clock = read_clock();
 	_cleanup_free_ char *text = nullptr;
 	char aside[PATH_MAX + 16];
@@ -202,25 +218,26 @@ static int restore(struct state_file *file)
 	size_t size;
 	int r;
 
-	r = file_read(file->path, STATE_BYTES_MAX, &text, &size);
+	r = file_read(path, STATE_BYTES_MAX, &text, &size);
 	if (r == -ENOENT)
 		return 0;
 	if (r < 0)
-		problem_set(&problem, (struct place){ file->path }, "%s", strerror(-r));
+		problem_set(&problem, (struct place){ path }, "%s", strerror(-r));
 	else
-		r = state_restore(file->diagnosis, &clock, file->path, text, size, &problem);
+		r = state_restore(file->diagnosis, &clock, path, text, size, &problem);
 	if (r > 0)
 		log_warning("Skipped %d line%s of the state file: %s", r, r == 1 ? "" : "s",
 			    problem.text);
-	file->exists = r >= 0;
+	file->exists |= r >= 0;
+	file->diagnosis->unsaved |= r >= 0 && extent == STATE_COMMANDS;
 	if (r >= 0 || r == -ENOMEM)
 		return MIN(r, 0);
 
-	snprintf(aside, sizeof(aside), "%s.damaged", file->path);
+	snprintf(aside, sizeof(aside), "%s.damaged", path);
 	log_message(LOG_WARNING, MESSAGE_STATE_DAMAGED,
 		    "The state file is damaged, and is set aside as %s: %s", aside, problem.text);
-	if (rename(file->path, aside) < 0)
-		log_warning_errno(errno, "Cannot rename %s", file->path);
+	if (rename(path, aside) < 0)
+		log_warning_errno(errno, "Cannot rename %s", path);
 	return 0;
 }
 
@@ -233,8 +250,11 @@ int state_file_new(sd_event *event, const char *directory, struct diagnosis *dia
 	if (!file)
 		return -ENOMEM;
 	file->diagnosis = diagnosis;
-	snprintf(file->path, sizeof(file->path), "%s/state", directory);
-	r = restore(file);
+	snprintf(file->paths.of[STATE_WHOLE], PATH_MAX, "%s/state", directory);
+	snprintf(file->paths.of[STATE_COMMANDS], PATH_MAX, "%s/commands", directory);
+	r = restore(file, STATE_WHOLE);
+	if (r >= 0)
+		r = restore(file, STATE_COMMANDS);
 	if (r < 0)
 		return r;
 	r = timer_new(event, &file->timer, on_timer, file);
@@ -256,7 +276,7 @@ static void write_at_exit(struct state_file *file)
 	uint64_t deadline_usec = now_usec() + EXIT_WAIT_USEC;
 
 	if (worker_wait(file->worker, deadline_usec) && (file->exists || file->diagnosis->unsaved))
-		(void)start_write(file, state_file_snapshot(file), false);
+		(void)start_write(file, state_file_snapshot(file, STATE_WHOLE), false);
 	if (!worker_wait(file->worker, deadline_usec))
 		note_result(file, -ETIMEDOUT);
 }

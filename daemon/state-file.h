@@ -21,7 +21,7 @@ void state_file_poke(struct state_file *file);
 typedef void (*state_stored_fn)(void *userdata, int error);
 
 /* The state as it is now, or null if memory ran out. */
-struct state_snapshot *state_file_snapshot(const struct state_file *file);
+struct state_snapshot *state_file_snapshot(const struct state_file *file, enum state_extent extent);
 /*
  * Takes over a snapshot from this turn of the loop, which may hold a change that is not made yet,
  * and writes it at once. Unless this fails, @stored follows, and nothing else is written before.

@@ -49,6 +49,7 @@ struct saved_learned {
 
 struct state_snapshot {
 	struct state_clock clock;
+	enum state_extent extent;
 	bool frozen;
 	struct saved_override *overrides;
 	size_t override_count, overrides_allocated;
@@ -91,17 +92,20 @@ static bool save_learned(struct state_snapshot *s, const struct port *port, stru
 }
 
 struct state_snapshot *state_snapshot_new(const struct diagnosis *diagnosis,
-					  const struct state_clock *clock)
+					  const struct state_clock *clock, enum state_extent extent)
 {
 	_cleanup_(state_snapshot_freep) struct state_snapshot *s = calloc(1, sizeof(*s));
 
 	if (!s)
 		return nullptr;
 	s->clock = *clock;
+	s->extent = extent;
 	s->frozen = diagnosis->frozen;
 	for (const struct override *o = diagnosis->config->overrides; o; o = o->hh.next)
 		if (!save_override(s, o))
 			return nullptr;
+	if (extent == STATE_COMMANDS)
+		return TAKE_PTR(s);
 	for (const struct port *port = diagnosis->ports; port; port = port->next)
 		if (!save_learned(s, port, (struct address){}, &port->learned))
 			return nullptr;
@@ -112,6 +116,11 @@ struct state_snapshot *state_snapshot_new(const struct diagnosis *diagnosis,
 			return nullptr;
 	}
 	return TAKE_PTR(s);
+}
+
+enum state_extent state_snapshot_extent(const struct state_snapshot *s)
+{
+	return s->extent;
 }
 
 void state_snapshot_free(struct state_snapshot *s)
@@ -203,6 +212,8 @@ int state_snapshot_format(const struct state_snapshot *s, char **ret, size_t *re
 		return -ENOMEM;
 	fprintf(out, "rdmatune-state %d\nclock %s %" PRIu64 " %" PRIu64 "\n", STATE_VERSION,
 		s->clock.boot_id, s->clock.monotonic_usec, s->clock.realtime_usec);
+	if (s->extent == STATE_COMMANDS)
+		fputs("supersede\n", out);
 	if (s->frozen)
 		fputs("frozen\n", out);
 	for (size_t i = 0; i < s->override_count; i++)
@@ -223,7 +234,7 @@ int state_format(const struct diagnosis *diagnosis, const struct state_clock *cl
 		 size_t *ret_size)
 {
 	_cleanup_(state_snapshot_freep) struct state_snapshot *s =
-		state_snapshot_new(diagnosis, clock);
+		state_snapshot_new(diagnosis, clock, STATE_WHOLE);
 
 	return s ? state_snapshot_format(s, ret, ret_size) : -ENOMEM;
 }
@@ -367,6 +378,10 @@ static int take_line(struct reader *r, const char *text, size_t length)
 		return take_override(r);
 	if (strcmp(r->word[0], "clock") == 0)
 		return take_clock(r);
+	if (strcmp(r->word[0], "supersede") == 0) {
+		r->diagnosis->frozen = false;
+		return MIN(config_revert(r->diagnosis->config, nullptr), 0);
+	}
 	if (strcmp(r->word[0], "frozen") != 0)
 		return -EINVAL;
 	r->diagnosis->frozen = true;

@@ -18,9 +18,17 @@ struct state_clock {
 /* A copy of what is stored. It points at nothing else, so another thread can format it. */
 struct state_snapshot;
 
+enum state_extent : uint8_t {
+	STATE_WHOLE,
+	/* The overrides and the freeze alone. Restored, they take the place of those before. */
+	STATE_COMMANDS,
+};
+
 /* Null if memory ran out. */
 struct state_snapshot *state_snapshot_new(const struct diagnosis *diagnosis,
-					  const struct state_clock *clock);
+					  const struct state_clock *clock,
+					  enum state_extent extent);
+enum state_extent state_snapshot_extent(const struct state_snapshot *snapshot);
 void state_snapshot_free(struct state_snapshot *snapshot);
 DEFINE_CLEANUP(struct state_snapshot *, state_snapshot_free)
 

@@ -137,6 +137,10 @@ _/var/lib/rdmatune/hosts_
 _/var/lib/rdmatune/state_
 	Learned values, overrides and the freeze, kept over restarts and reboots.
 
+_/var/lib/rdmatune/commands_
+	The overrides and the freeze, from a command until the next write of the
+	state file. It takes the place of those in that file.
+
 _/var/lib/rdmatune/incidents.jsonl_
 	The incidents, which *rdmatunectl why* shows.
 
@@ -161,8 +165,10 @@ history, delete the file; the daemon may be running.
 # STATE FILE
 
 The file is replaced atomically. A command is written before it takes effect,
-and fails if it cannot be. Learned values are written at most every two seconds.
-The file is also written when the date is set, and at exit.
+and fails if it cannot be. It goes to the small file _commands_, which has the
+same format, so that it does not wait for the learned values. Those are written
+at most every two seconds. The state file is also written when the date is set,
+and at exit, and each write of it removes _commands_.
 
 A line that this release does not know, as after a downgrade, is skipped with a
 warning. A file that is damaged is renamed _state.damaged_, and the daemon starts

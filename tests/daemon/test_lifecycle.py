@@ -213,6 +213,7 @@ def test_a_full_state_disk(idle):
     disk = idle.start_on_a_small_disk("256k")
     idle.connect("10.2.0.1", "cr")
     idle.ctl("set", "defaults", "mtu=256")
+    until(lambda: not (disk / "commands").exists())
     with pytest.raises(OSError, match="No space"):
         (disk / "filler").write_bytes(bytes(1 << 20))
 
@@ -227,7 +228,8 @@ def test_a_full_state_disk(idle):
 
     (disk / "filler").unlink()
     idle.ctl("set", "defaults", "mtu=512")
-    assert saved() and " mtu 512 " in (disk / "state").read_text()
+    until(saved)
+    assert " mtu 512 " in (disk / "state").read_text()
 
 
 def test_a_change_outlasts_a_kill_right_after_its_reply(rig):
@@ -244,6 +246,28 @@ def test_a_change_outlasts_a_kill_right_after_its_reply(rig):
     assert after("set", "10.2.0.1", "mtu=256") == ("256", True)
     assert after("revert", "10.2.0.1") == ("512", True)
     assert after("thaw") == ("512", False)
+
+
+def test_a_command_is_stored_without_the_learned_values(rig):
+    rig.connect("10.2.0.1", "cr")
+    rig.ctl("set", "storage", "rnr_retry=3")
+    rig.ctl("freeze")
+    until(lambda: not (rig.state / "commands").exists())
+    state = (rig.state / "state").read_text()
+    rig.ctl("revert", "storage")
+    rig.ctl("thaw")
+    rig.ctl("set", "10.2.0.9", "mtu=256")
+    rig.stop(signal.SIGKILL)
+    assert (rig.state / "state").read_text() == state and "rnr_retry" in state and "frozen" in state
+    assert "learned" not in (rig.state / "commands").read_text()
+
+    rig.start()
+    status = rig.json("status")
+    assert [it["target"] for it in status["overrides"]] == ["10.2.0.9"] and not status["frozen"]
+    assert rig.kernel("lookup", "10.2.0.1")["mtu"] == "2048"
+    rig.stop()
+    assert not (rig.state / "commands").exists()
+    assert "10.2.0.9" in (rig.state / "state").read_text()
 
 
 def test_a_change_waits_for_the_disk_and_nothing_else_does(bus, rig):

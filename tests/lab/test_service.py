@@ -126,6 +126,7 @@ def test_the_state_is_written_again_when_the_date_is_set(lab, service):
         return int(lab.a.run("grep ^clock /var/lib/rdmatune/state").stdout.split()[3])
 
     lab.a.run("rdmatunectl set storage mtu=512 --for 4h")
+    lab.a.run("while [ -e /var/lib/rdmatune/commands ]; do sleep 0.2; done")
     before = written_usec()
     lab.a.defer("date -s '-1 day'")
     lab.a.run("date -s '+1 day'")
