@@ -58,6 +58,13 @@ class Rdmatuned:
         return "rdmatuned"
 
 
+class Direct:
+    """The limit: a program that asks the SA itself, with no resolver between, and loses nothing."""
+
+    def __str__(self):
+        return "no resolver, and no loss"
+
+
 class Run(NamedTuple):
     seconds: float
     queries: int  # that reached the SA
@@ -75,8 +82,24 @@ def cpu_seconds(process):
     return time.clock_gettime(clock)
 
 
+def time_direct(fabric, delay_ms):
+    fabric.delay_sa(delay_ms)
+    before = fabric.sa_replies()
+    process = fabric.start("direct", [PROGRAMS / "sim-direct", *map(str, [CLIENT, FIRST, PATHS])],
+                           CLIENT)
+    time.sleep(0.1)  # so that our looking takes no core from it
+    fabric.wait_for("direct", " seconds")
+    run = Run(float(fabric.log("direct").split()[-2]), fabric.sa_replies() - before,
+              cpu_seconds(process))
+    fabric.settle()
+    fabric.stop(process)
+    return run
+
+
 def time_cold_paths(fabric, contender, loss_percent=0, delay_ms=0):
     """The contender first meets an SA that is fast and loses nothing."""
+    if isinstance(contender, Direct):
+        return time_direct(fabric, delay_ms)
     process = contender.start(fabric)
     eventually(lambda: fabric.answers(contender.socket), 10, 0.01)
     fabric.ask(contender.socket, FIRST + PATHS, WARM)
@@ -122,11 +145,12 @@ def test_cold_paths(fabric, fault, depths, timeouts, rounds, target):
     print(f"\n{PATHS} cold paths, {fault or 'no fault'}: the sweep")
     sweep = race(fabric, [Ibacm(*it) for it in product(depths, timeouts)], min(rounds // 3, 3),
                  **fault)
-    best, ours = min(sweep, key=sweep.__getitem__), Rdmatuned()
+    best, ours, limit = min(sweep, key=sweep.__getitem__), Rdmatuned(), Direct()
     print(f"the race, {rounds} rounds")
-    times = race(fabric, list(dict.fromkeys([ours, best, Ibacm(64, 2), Ibacm(64, 60)])), rounds,
-                 **fault)
-    print(f"  {times[best] / times[ours]:.2f} times as fast as the best ibacm (target {target})")
+    times = race(fabric, list(dict.fromkeys([ours, best, Ibacm(64, 2), Ibacm(64, 60), limit])),
+                 rounds, **fault)
+    print(f"  {times[best] / times[ours]:.2f} times as fast as the best ibacm (target {target}); "
+          f"with no resolver it would be {times[best] / times[limit]:.2f}")
 
 
 def time_sweep(fabric, window, window_max):

@@ -16,6 +16,7 @@ executable(
 )
 shared_module('slow-sa', 'slow-sa.c', dependencies: [libibumad, threads], include_directories: top)
 executable('sim-ask', 'ask.c', path_message, dependencies: libmnl, include_directories: top)
+executable('sim-direct', 'direct.c', dependencies: [everything, daemon_dep])
 shared_module(
   'ibacm-stand-in',
   ['mad-resends.c', 'verbs-stand-in.c'],
