@@ -3,6 +3,7 @@
 
 #include "cli/client.h"
 #include "cli/history.h"
+#include "cli/listing.h"
 #include "cli/peer-list.h"
 #include "daemon/host-names.h"
 #include "daemon/policy-files.h"

@@ -15,7 +15,8 @@ static struct json_object *read_record(sd_bus_message *message)
 
 	while (sd_bus_message_enter_container(message, 'e', nullptr) > 0 &&
 	       sd_bus_message_read(message, "s", &name) > 0) {
-		json_object_object_add(record, name, json_from_message(message));
+		json_object_object_add_ex(record, name, json_from_message(message),
+					  JSON_C_OBJECT_ADD_KEY_IS_NEW);
 		(void)sd_bus_message_exit_container(message);
 	}
 	return record;

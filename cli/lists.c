@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/client.h"
 #include "cli/history.h"
+#include "cli/listing.h"
 #include "table/codes.h"
 
 static void show_port_history(struct json_object *port)
@@ -143,7 +144,7 @@ static int list_pages(const struct options *options, const char *const *headings
 		r = add_page(&listing, &cursor);
 	while (r == -EAGAIN || (!r && cursor));
 	if (r) {
-		scols_unref_table(listing.table);
+		listing_abandon(&listing);
 		return r;
 	}
 	listing_tidy(&listing);
@@ -175,17 +176,17 @@ static struct short_text qp_value(const char *name, uint64_t value)
 }
 
 /* "7->6" where a hook changed it. */
-static struct short_text change_of(struct json_object *connection, const char *name)
+static struct short_text change_of(struct json_object *connection, const char *asked_name)
 {
-	uint64_t asked, applied = json_number(connection, name);
+	const char *name = asked_name + strlen("asked_");
+	uint64_t asked = json_number(connection, asked_name),
+		 applied = json_number(connection, name);
 	struct short_text out = { "" };
-	char asked_name[32];
 
-	snprintf(asked_name, sizeof(asked_name), "asked_%s", name);
-	asked = json_number(connection, asked_name);
-	if (asked != applied && asked != NUMBER_NONE)
-		text_append(out.text, sizeof(out.text), "%s->", qp_value(name, asked).text);
-	text_append(out.text, sizeof(out.text), "%s", qp_value(name, applied).text);
+	if (asked == applied || asked == NUMBER_NONE)
+		return qp_value(name, applied);
+	text_append(out.text, sizeof(out.text), "%s->%s", qp_value(name, asked).text,
+		    qp_value(name, applied).text);
 	return out;
 }
 
@@ -204,14 +205,16 @@ static int add_page_of_records(struct listing *listing, sd_bus_message *call, ui
 
 static void add_connection(struct listing *listing, struct json_object *c)
 {
-	listing_add_row(
-		listing,
-		(const char *[]){ json_text(c, "address"), json_text(c, "service"),
-				  output_port(c).text, json_text(c, "qpn"), json_text(c, "process"),
-				  json_text(c, "pid"), json_text(c, "kind"), json_text(c, "state"),
-				  json_text(c, "rule"), change_of(c, "mtu").text,
-				  change_of(c, "timeout").text, change_of(c, "retry_count").text,
-				  change_of(c, "rnr_retry").text, change_of(c, "rnr_timer").text });
+	listing_add_row(listing,
+			(const char *[]){ json_text(c, "address"), json_text(c, "service"),
+					  output_port(c).text, json_text(c, "qpn"),
+					  json_text(c, "process"), json_text(c, "pid"),
+					  json_text(c, "kind"), json_text(c, "state"),
+					  json_text(c, "rule"), change_of(c, "asked_mtu").text,
+					  change_of(c, "asked_timeout").text,
+					  change_of(c, "asked_retry_count").text,
+					  change_of(c, "asked_rnr_retry").text,
+					  change_of(c, "asked_rnr_timer").text });
 }
 
 static int add_page_of_connections(struct listing *listing, uint64_t *cursor)

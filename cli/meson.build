@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # The linker takes from the daemon's libraries only what is called, such as the policy files' reader.
-cli_deps = [headers['cli'], bus_dep, libjsonc, libsmartcols, libsystemd]
+cli_deps = [headers['cli'], bus_dep, libjsonc, libsystemd]
 libcli = static_library(
   'cli',
   files(
@@ -22,6 +22,7 @@ libcli = static_library(
     'job-log.c',
     'job-settings.c',
     'json.c',
+    'listing.c',
     'lists.c',
     'loopback.c',
     'main.c',

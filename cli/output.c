@@ -41,7 +41,7 @@ int output_close(int status)
 	return status;
 }
 
-static const char *json_string(const struct options *options, struct json_object *value)
+const char *output_json_text(const struct options *options, struct json_object *value)
 {
 	int pretty = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
 
@@ -52,7 +52,7 @@ static const char *json_string(const struct options *options, struct json_object
 
 void output_json(const struct options *options, struct json_object *value)
 {
-	puts(json_string(options, value));
+	puts(output_json_text(options, value));
 }
 
 /* How much of @text goes on a line of @width: whole words, and at least one. */
@@ -159,68 +159,4 @@ struct short_text output_number(uint64_t number)
 	if (number != NUMBER_NONE)
 		snprintf(out.text, sizeof(out.text), "%" PRIu64, number);
 	return out;
-}
-
-void listing_open(struct listing *listing, const struct options *options,
-		  const char *const *headings)
-{
-	*listing = (struct listing){ options };
-	if (options->json)
-		return;
-	listing->table = scols_new_table();
-	scols_table_enable_noheadings(listing->table, options->no_legend);
-	scols_table_enable_nowrap(listing->table, false);
-	scols_table_set_termforce(listing->table, SCOLS_TERMFORCE_NEVER);
-	scols_table_set_column_separator(listing->table, "  ");
-	for (; *headings; headings++)
-		scols_table_new_column(listing->table, *headings, 0, 0);
-}
-
-void listing_add_json(struct listing *listing, struct json_object *record)
-{
-	const char *separator = listing->options->json == JSON_PRETTY ? ",\n" : ",";
-
-	fputs(listing->count++ ? separator : "[", stdout);
-	fputs(json_string(listing->options, record), stdout);
-}
-
-void listing_add_row(struct listing *listing, const char *const *cells)
-{
-	struct libscols_line *line = scols_table_new_line(listing->table, nullptr);
-
-	for (size_t i = 0; line && i < scols_table_get_ncols(listing->table); i++) {
-		scols_line_set_data(line, i, cells[i][0] ? cells[i] : "-");
-		listing->filled |= (cells[i][0] != '\0') << i;
-	}
-	listing->count++;
-}
-
-static int compare_cells(struct libscols_cell *a, struct libscols_cell *b, void *userdata)
-{
-	return strverscmp(scols_cell_get_data(a), scols_cell_get_data(b));
-}
-
-/* Without the headings, only their places tell the columns apart, so then none is left out. */
-void listing_tidy(struct listing *listing)
-{
-	struct libscols_table *table = listing->table;
-
-	if (!table)
-		return;
-	for (size_t i = 0; i < scols_table_get_ncols(table) && !listing->options->no_legend; i++)
-		if (!(listing->filled & 1U << i))
-			scols_column_set_flags(scols_table_get_column(table, i), SCOLS_FL_HIDDEN);
-	scols_column_set_cmpfunc(scols_table_get_column(table, 0), compare_cells, nullptr);
-	scols_sort_table(table, scols_table_get_column(table, 0));
-}
-
-void listing_close(struct listing *listing, const char *nothing)
-{
-	if (listing->options->json)
-		puts(listing->count ? "]" : "[]");
-	else if (listing->count)
-		scols_print_table(listing->table);
-	else if (nothing && !listing->options->no_legend)
-		puts(nothing);
-	scols_unref_table(listing->table);
 }

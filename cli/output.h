@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Standard output: JSON for scripts; for people tables and fields, paged and coloured on a
- * terminal. */
+/* Standard output: JSON for scripts, and for people fields, paged and coloured on a terminal. */
 #pragma once
-
-#include <libsmartcols.h>
 
 #include "base/units.h"
 #include "cli/cli.h"
@@ -14,6 +11,8 @@ void output_page(const struct options *options);
 /* Flushes, and waits for the pager. Returns @status, or a failure if the output was lost. */
 int output_close(int status);
 
+/* On one line or on several, as the options ask. The text is @value's. */
+const char *output_json_text(const struct options *options, struct json_object *value);
 void output_json(const struct options *options, struct json_object *value);
 
 /* "   Label: text". An empty label continues the field above. */
@@ -31,22 +30,3 @@ struct short_text output_port(const struct json_object *record);
 struct short_text output_port_of(const char *device, uint64_t number);
 /* "-" for NUMBER_NONE. */
 struct short_text output_number(uint64_t number);
-
-/* A list that arrives piece by piece, as a JSON array or as a table. */
-struct listing {
-	const struct options *options;
-	struct libscols_table *table;
-	size_t count;
-	uint32_t filled; /* a mask of the columns that hold anything */
-};
-
-/* @headings ends with NULL. */
-void listing_open(struct listing *listing, const struct options *options,
-		  const char *const *headings);
-void listing_add_json(struct listing *listing, struct json_object *record);
-/* One cell for each heading; an empty one shows as "-". */
-void listing_add_row(struct listing *listing, const char *const *cells);
-/* Sorts a table by its first column, and leaves out the empty ones. */
-void listing_tidy(struct listing *listing);
-/* @nothing is said in place of an empty table, if it is not NULL. */
-void listing_close(struct listing *listing, const char *nothing);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "cli/probe-summary.h"
+#include "cli/listing.h"
 
 #include "base/text.h"
 #include "cli/host-ranges.h"

@@ -2,7 +2,7 @@
 /* Lists incidents: what failed, the evidence, and what to do next. */
 #include <pwd.h>
 
-#include "cli/output.h"
+#include "cli/listing.h"
 #include "cli/peer-list.h"
 #include "cli/timestamp.h"
 #include "cli/why-log.h"

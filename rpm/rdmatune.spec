@@ -26,7 +26,6 @@ BuildRequires:  pkgconfig(librdmacm)
 BuildRequires:  pkgconfig(libsystemd) >= 252
 BuildRequires:  pkgconfig(libtraceevent)
 BuildRequires:  pkgconfig(libtracefs) >= 1.3
-BuildRequires:  pkgconfig(smartcols)
 BuildRequires:  pkgconfig(yaml-0.1)
 BuildRequires:  scdoc
 BuildRequires:  uthash-devel

@@ -61,7 +61,7 @@ def binaries(packages):
 
 def test_no_function_is_newer_than_in_rhel_9(binaries):
     """A newer glibc renames strtol() and its kin by itself, so those do not count."""
-    newest = {"GLIBC": [2, 34], "LIBSYSTEMD": [252], "JSONC": [0, 14], "SMARTCOLS": [2, 37]}
+    newest = {"GLIBC": [2, 34], "LIBSYSTEMD": [252], "JSONC": [0, 14]}
     symbols = re.findall(rf"(\w+)@({'|'.join(newest)})_([\d.]+)",
                          host.run("readelf", "--wide", "--dyn-syms", *binaries))
     assert {library for _, library, _ in symbols} == set(newest)

@@ -11,7 +11,7 @@ PACKAGES = """
     systemd systemd-sysv dbus dbus-broker udev polkitd kmod procps util-linux
     rdma-core rdmacm-utils ibverbs-utils ibverbs-providers perftest nvme-cli
     opensm ibacm infiniband-diags nftables iproute2 iputils-ping tcpdump strace less
-    libibumad3 libjson-c5 libmnl0 libsmartcols1 libtracefs1 libyaml-0-2 nano
+    libibumad3 libjson-c5 libmnl0 libtracefs1 libyaml-0-2 nano
 """.split()
 
 # For Spec(packages=...): a real scheduler and a real MPI over UCX.
