@@ -68,7 +68,7 @@ static inline int compare_prefix(const struct table_key *a, const struct table_k
 	return order(a->prefix, b->prefix);
 }
 
-int table_key_compare(const struct table_key *a, const struct table_key *b)
+static inline int compare_keys(const struct table_key *a, const struct table_key *b)
 {
 	int by_prefix = compare_prefix(a, b);
 
@@ -77,6 +77,11 @@ int table_key_compare(const struct table_key *a, const struct table_key *b)
 	if (a->service != b->service)
 		return order(a->service, b->service);
 	return a->device != b->device ? order(a->device, b->device) : order(a->port, b->port);
+}
+
+int table_key_compare(const struct table_key *a, const struct table_key *b)
+{
+	return compare_keys(a, b);
 }
 
 unsigned int table_key_segment(const struct table_key *key)
@@ -101,7 +106,7 @@ uint32_t table_rank(const struct table_segment *segment, const struct table_key 
 		/* In a large table the time goes on waiting for memory. */
 		__builtin_prefetch(&segment->entries[low + (middle - low) / 2]);
 		__builtin_prefetch(&segment->entries[middle + (high - middle) / 2]);
-		if (table_key_compare(&segment->entries[middle].key, key) <= 0)
+		if (compare_keys(&segment->entries[middle].key, key) <= 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -112,7 +117,7 @@ uint32_t table_rank(const struct table_segment *segment, const struct table_key 
 const struct table_entry *table_find(const struct table_segment *segment,
 				     const struct table_key *key)
 {
-	uint32_t rank = segment ? table_rank(segment, key) : 0;
+	uint32_t rank = segment && segment->count ? table_rank(segment, key) : 0;
 
 	if (!rank || table_key_compare(&segment->entries[rank - 1].key, key) != 0)
 		return NULL;
@@ -250,6 +255,9 @@ static const struct table_entry *match_kind(const struct table_segment *rules, u
 {
 	struct table_key key = { .address = *address, .kind = kind, .prefix = 0xff };
 
+	/* Most policies have no rule of the later kinds. */
+	if (!rules->count || rules->entries[rules->count - 1].key.kind < kind)
+		return NULL;
 	for (uint32_t rank = table_rank(rules, &key); rank;
 	     rank = rules->entries[rank - 1].parent) {
 		const struct table_entry *entry = &rules->entries[rank - 1];
@@ -378,6 +386,7 @@ void table_merge(const struct table_layers *layers, struct table_answer *answer)
 {
 	static const struct learned nothing;
 	const struct table_entry *port = layers->port, *peer = layers->peer;
+	bool overridden = layers->override_by_ip || layers->override_by_gid;
 	struct tuning override = TUNING_UNSET;
 
 	if (layers->override_by_ip)
@@ -387,12 +396,14 @@ void table_merge(const struct table_layers *layers, struct table_answer *answer)
 
 	/* An override may set the bounds of what was learned, and it also has the last word. */
 	answer->tuning = layers->rule->tuning;
-	tuning_overlay(&answer->tuning, &override);
+	if (overridden)
+		tuning_overlay(&answer->tuning, &override);
 	tuning_adapt(&answer->tuning, peer ? &peer->learned : &nothing,
 		     port ? &port->learned : &nothing);
 	if (override.mtu == MTU_AUTO)
 		override.mtu = CODE_UNSET;
-	tuning_overlay(&answer->tuning, &override);
+	if (overridden)
+		tuning_overlay(&answer->tuning, &override);
 
 	if (!port)
 		port = layers->driver;

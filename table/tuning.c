@@ -60,7 +60,7 @@ void tuning_adapt(struct tuning *t, const struct learned *peer, const struct lea
 	uint32_t connect_ms =
 		lesser(greater(peer->connect_ms, port->connect_ms), t->connect_max_ms);
 	struct connect_schedule schedule;
-	uint32_t own_ms = tuning_schedule(t, &schedule);
+	uint32_t own_ms = connect_ms ? tuning_schedule(t, &schedule) : 0;
 
 	t->survive_ms = greater(t->survive_ms, survive_ms);
 	if (connect_ms && !peer->silent && connect_ms > (own_ms ?: CONNECT_STOCK_MS)) {
