@@ -29,6 +29,7 @@ struct manager_private {
 	struct manager shared;
 	int lock_fd;
 	sd_event_source *timer;
+	uint64_t timer_usec;
 	const struct watcher_ops *watcher_ops; /* may be null */
 	void *watcher;
 
@@ -313,6 +314,9 @@ static int before_sleep(sd_event_source *source, void *userdata)
 	if (manager_publish(m) < 0)
 		deadline_usec = MIN(deadline_usec, own(m)->publish_retry_usec);
 	state_file_poke(m->state_file);
+	if (deadline_usec == own(m)->timer_usec)
+		return 0;
+	own(m)->timer_usec = deadline_usec;
 	return sd_event_source_set_time(source, deadline_usec);
 }
 
@@ -438,7 +442,9 @@ int manager_new(sd_event *event, const struct manager_paths *paths, struct manag
 	int r;
 
 	if (p)
-		*p = (struct manager_private){ .shared = { event, *paths }, .lock_fd = -1 };
+		*p = (struct manager_private){ .shared = { event, *paths },
+					       .lock_fd = -1,
+					       .timer_usec = USEC_NEVER };
 	if (!m || !policy || config_set_policy(&m->config, policy) < 0) {
 		policy_free(policy);
 		return log_error_errno(ENOMEM, "Cannot start");

@@ -221,14 +221,16 @@ static void answer_request(struct held_request *held)
 	struct path_record *record = &held->resolution.record;
 	struct path_values asked = path_record_values(record);
 	struct path_ruling ruling;
-	struct infiniband_path path = describe(held);
+	struct infiniband_path path;
 	struct infiniband *ib = held->port->ib;
 
+	/* First, since this puts an adapter's cap into the table. */
 	name_peer_of_path(held->port, &held->resolution.key);
 	ruling = path_rule_apply(&held->rule, asked, ib->settings.keep_lifetime);
 	path_record_set_values(record, ruling.values);
 	reply(ib, held->sequence, record);
 
+	path = describe(held);
 	show_values(&path.asked, asked, ruling.ack_delay);
 	show_values(&path.applied, ruling.values, ruling.ack_delay);
 	path.ambiguous = ruling.ambiguous;
@@ -284,20 +286,21 @@ static bool on_ignores_failure(struct path_resolution *resolution)
 
 static bool hold(struct ib_port *port, const struct path_key *key, uint32_t sequence)
 {
-	struct held_request *held = calloc(1, sizeof(*held));
+	struct held_request *held = malloc(sizeof(*held));
 	uint64_t now_usec = queries_now_usec();
 	int r;
 
 	if (!held)
 		return false;
-	held->resolution.key = *key;
-	held->resolution.deadline_usec = now_usec + REQUEST_DEADLINE_USEC;
-	held->resolution.ignores_failure = on_ignores_failure;
-	held->resolution.done = on_resolved;
-	held->rule.table = port->ib->table;
-	held->rule.query.device = port->device_id;
-	held->port = port;
-	held->sequence = sequence;
+	*held = (struct held_request){
+		.resolution = { .key = *key,
+				.deadline_usec = now_usec + REQUEST_DEADLINE_USEC,
+				.ignores_failure = on_ignores_failure,
+				.done = on_resolved },
+		.port = port,
+		.rule = { .table = port->ib->table, .query.device = port->device_id },
+		.sequence = sequence,
+	};
 	DL_APPEND(port->held, held);
 	port->ib->held_count++;
 

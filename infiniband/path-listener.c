@@ -25,12 +25,11 @@ static void on_message(void *userdata, const struct nlmsghdr *message)
 	}
 }
 
-static void on_batch(void *userdata, size_t count)
+static void on_batch(void *userdata)
 {
 	struct path_listener *listener = userdata;
 
-	if (count > 1)
-		listener->ops->burst(listener->userdata);
+	listener->ops->burst(listener->userdata);
 }
 
 /* The kernel saw that we had no room for those requests, and has asked the SA. */

@@ -54,7 +54,6 @@ static bool parse_attribute(const struct nlattr *attr, struct path_key *key)
 int path_request_parse(const struct nlmsghdr *message, struct path_request *ret)
 {
 	const struct rdma_ls_resolve_header *header = mnl_nlmsg_get_payload(message);
-	struct path_request request = {};
 	const struct nlattr *attr;
 
 	if (message->nlmsg_type != PATH_REQUEST_TYPE || !(message->nlmsg_flags & NLM_F_REQUEST))
@@ -62,18 +61,18 @@ int path_request_parse(const struct nlmsghdr *message, struct path_request *ret)
 	if (mnl_nlmsg_get_payload_len(message) < MNL_ALIGN(sizeof(*header)) ||
 	    message->nlmsg_len % MNL_ALIGNTO || header->path_use >= LS_RESOLVE_PATH_USE_MAX)
 		return -EBADMSG;
-	memcpy(request.device, header->device_name, sizeof(header->device_name));
-	request.port = header->port_num;
+	*ret = (struct path_request){};
+	memcpy(ret->device, header->device_name, sizeof(header->device_name));
+	ret->port = header->port_num;
 	if (header->path_use != LS_RESOLVE_PATH_USE_UNIDIRECTIONAL)
-		request.key.fields = PATH_REVERSIBLE;
+		ret->key.fields = PATH_REVERSIBLE;
 
 	mnl_attr_for_each(attr, message, sizeof(*header))
-		if (!parse_attribute(attr, &request.key))
+		if (!parse_attribute(attr, &ret->key))
 			return -EBADMSG;
 	if ((const void *)attr != mnl_nlmsg_get_payload_tail(message) ||
-	    address_is_null(&request.key.dgid) || address_is_null(&request.key.sgid))
+	    address_is_null(&ret->key.dgid) || address_is_null(&ret->key.sgid))
 		return -EBADMSG;
-	*ret = request;
 	return 0;
 }
 

@@ -22,7 +22,7 @@ union path_reply {
 
 /*
  * Returns -ENOMSG for what is no path request and needs no reply, and -EBADMSG for one that is
- * damaged or that demands something new, which is to be declined.
+ * damaged or that demands something new, which is to be declined. @ret then means nothing.
  */
 int path_request_parse(const struct nlmsghdr *message, struct path_request *ret);
 

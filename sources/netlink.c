@@ -153,7 +153,7 @@ static void deliver_batch(struct netlink *netlink)
 		netlink->ops->overrun(netlink->userdata);
 	}
 	if (count > 0)
-		netlink->ops->batch(netlink->userdata, count);
+		netlink->ops->batch(netlink->userdata);
 	for (int i = 0; i < count; i++)
 		if (slots[i].sender.nl_pid == 0)
 			deliver_messages(netlink, slots[i].bytes, (int)headers[i].msg_len);
@@ -163,10 +163,10 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *u
 {
 	struct netlink *netlink = userdata;
 
+	/* The first is mostly the only one, and should not wait while we look for more. */
+	deliver(netlink, netlink->ops->batch ? 1 : DATAGRAMS_PER_WAKEUP);
 	if (netlink->ops->batch)
 		deliver_batch(netlink);
-	else
-		deliver(netlink, DATAGRAMS_PER_WAKEUP);
 	return 0;
 }
 

@@ -18,10 +18,10 @@ struct netlink_ops {
 	void (*overrun)(void *userdata);
 	int64_t priority; /* of the event source; 0 is normal */
 	/*
-	 * Optional, for notifications of under 1 KiB. Several are then read in one system call, and
-	 * this gets their number before they are delivered.
+	 * Optional, for notifications of under 1 KiB. Those that wait behind the first are then
+	 * read in one system call, and this is called before they are delivered.
 	 */
-	void (*batch)(void *userdata, size_t count);
+	void (*batch)(void *userdata);
 };
 
 int netlink_new(int protocol, struct netlink **ret);

@@ -352,7 +352,7 @@ void fake_deliver_netlink(int protocol, const struct nlmsghdr *message)
 		return;
 	/* As one of several, so that it is the code's own job to see a queued neighbour first. */
 	if (netlink->ops->batch)
-		netlink->ops->batch(netlink->userdata, 2);
+		netlink->ops->batch(netlink->userdata);
 	netlink->ops->message(netlink->userdata, message);
 }
 
