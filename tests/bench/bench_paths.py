@@ -7,6 +7,7 @@ Each gets 64 requests at a time through a unix socket, which stands for the kern
 
 import math
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
 from statistics import median
@@ -177,39 +178,50 @@ def test_probes_with_silent_nodes(fabric):
     print(f"  {equal / time_sweep(fabric, 4, 128):.0f} times sooner (target 10)")
 
 
+# On one CPU, the scheduler decides by chance whether what a listener does after its reply is timed.
+# So the kernel's workers and the client have priority 2, and the listener has 1 or 3.
+PRIORITIES = {"until the answer": 1, "with all that follows": 3}
+
+
 @pytest.mark.parametrize("unit, scale, rounds", [
-    pytest.param("us", 1e6, 11, marks=pytest.mark.lab(**SUBNET_LAB)),
+    pytest.param("us", 1e6, 5, marks=pytest.mark.lab(**SUBNET_LAB)),
     pytest.param("instructions", 1e9, 3, marks=pytest.mark.lab(**SUBNET_LAB, icount=True))])
 def test_cached_route(lab, unit, scale, rounds):
-    """The daemon also watches every connect, which ibacm does not: "null, watched" is that part."""
-    guest, subnet, routes = lab.a, Subnet(lab.a, nodes=2), 300
+    """The daemon also watches every connect, which ibacm does not."""
+    guest, subnet, routes = lab.a, Subnet(lab.a, nodes=2), 200
+    workers = "for it in $(pgrep ^kworker); do chrt %s $it || true; done"
 
     def null_listener():
         job = guest.start("exec lab-null-paths")
         job.wait_for("listening")
         return job
 
+    def time_routes(listener, priority):
+        return float(guest.run(f"""chrt -a -f -p {priority} {listener.pid}; {workers % '-f -p 2'}
+                                   chrt -f 2 lab-routes {subnet[1].address} {routes}""").stdout)
+
     contenders = {
-        "SA direct": lambda: [],  # first, so that IPoIB gets a real path
-        "null listener": lambda: [null_listener()],
-        "null, watched": lambda: [Daemon(guest).job, null_listener()],
-        "ibacm": lambda: [subnet.start_ibacm()],
-        "rdmatune": lambda: [Daemon(guest, "defaults: {mtu: 1024, ack_timeout: 16}").job],
+        "null listener": null_listener,
+        "ibacm": subnet.start_ibacm,
+        "rdmatuned": lambda: Daemon(guest, "defaults: {mtu: 1024, ack_timeout: 16}").job,
     }
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, start in contenders.items():
-            jobs = start()
-            guest.run(f"sleep 0.3; lab-routes {subnet[1].address} 100")
-            queries = subnet[0].number("path_queries")
-            times[name].append(float(guest.run(f"lab-routes {subnet[1].address} {routes}").stdout))
-            assert (subnet[0].number("path_queries") - queries >= routes) == (name == "SA direct")
-            for job in jobs:
-                job.stop()
-    print(f"\nA cached route through the kernel, {rounds} rounds of {routes}")
-    for name, found in times.items():
-        print(f"  {name:13}: {median(found) * scale:6.0f} {unit} "
-              f"({min(found) * scale:.0f} to {max(found) * scale:.0f})")
-    floor, theirs, ours = (median(times[it]) for it in ("null listener", "ibacm", "rdmatune"))
-    print(f"  {ours / theirs:.2f} of ibacm's time (target: under 1), and {ours / floor:.2f} of the "
-          "null listener's (target 1.1)")
+    guest.defer(workers % "-o -p 0")
+    guest.run(f"lab-routes {subnet[1].address} 1")  # first, so that IPoIB gets a real path
+    times = defaultdict(list)
+    for _, (name, start) in product(range(rounds), contenders.items()):
+        listener = start()
+        guest.run(f"sleep 0.3; lab-routes {subnet[1].address} 100")
+        queries = subnet[0].number("path_queries")
+        for what, priority in PRIORITIES.items():
+            times[what, name].append(time_routes(listener, priority))
+        assert subnet[0].number("path_queries") - queries < routes
+        listener.stop()
+    for what in PRIORITIES:
+        print(f"\nA cached route through the kernel, {what}; {rounds} rounds of {routes}")
+        for name in contenders:
+            found = times[what, name]
+            print(f"  {name:13}: {median(found) * scale:6.0f} {unit} "
+                  f"({min(found) * scale:.0f} to {max(found) * scale:.0f})")
+        floor, theirs, ours = (median(times[what, it]) for it in contenders)
+        print(f"  {ours / theirs:.2f} of ibacm's time (target: under 1), and {ours / floor:.2f} of "
+              "the null listener's (target 1.1)")

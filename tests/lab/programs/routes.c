@@ -9,6 +9,7 @@
 
 #define TIMEOUT_MS 5000
 #define SERVICE 7000
+#define PAUSE_USEC 1000 /* so that each request finds the listener asleep */
 
 /* With no event channel, each call waits for its result. */
 static double time_route(struct sockaddr_in *peer)
@@ -19,6 +20,7 @@ static double time_route(struct sockaddr_in *peer)
 	if (rdma_create_id(nullptr, &id, nullptr, RDMA_PS_TCP) ||
 	    rdma_resolve_addr(id, nullptr, (struct sockaddr *)peer, TIMEOUT_MS))
 		err(1, "resolving the address");
+	usleep(PAUSE_USEC);
 	start = now_seconds();
 	if (rdma_resolve_route(id, TIMEOUT_MS))
 		err(1, "resolving the route");
