@@ -31,6 +31,8 @@ struct kernel_status {
 struct kernel_ops {
 	int (*act)(void *kernel, const struct action *action);
 	int (*publish)(void *kernel, unsigned int number, const struct table_segment *segment);
+	/* Prepares to publish these rules. It runs on a worker. */
+	void (*stage)(const struct table_segment *rules);
 	/* The policy or an override has changed. */
 	void (*configure)(void *kernel);
 	struct kernel_status (*status)(void *kernel);

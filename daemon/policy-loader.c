@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
  * A load reads the files, parses them, looks up their host names, compiles the rules and stores a
- * copy of the files, all on the worker. A reload also writes the preload hook's file of rules
- * there. The loop only swaps the results in and loads the kernel hook. The old policy and the old
+ * copy of the files, all on the worker. A reload also gives both hooks the new rules
+ * there, to be kept aside. The loop only swaps the results in. The old policy and the old
  * file go back to the worker, since even freeing them takes milliseconds for 100,000 rules.
  *
  * A policy with host names is loaded again from time to time, from the texts in force and not from
@@ -39,6 +39,7 @@ struct load {
 	struct policy_loader *loader; /* for the loop only */
 	enum load_source source;
 	struct manager_paths paths;
+	const struct kernel_ops *kernel_ops; /* null at the first load */
 	struct policy_texts texts;
 	struct config_draft *draft;
 	char staged[PATH_MAX]; /* the file with the draft's rules, or empty */
@@ -67,6 +68,7 @@ static struct load *load_new(struct policy_loader *loader, enum load_source sour
 	load->loader = loader;
 	load->source = source;
 	load->paths = loader->manager->paths;
+	load->kernel_ops = loader->manager->kernel_ops;
 	load->draft = config_draft_new(&loader->manager->config);
 	return load->draft ? TAKE_PTR(load) : nullptr;
 }
@@ -116,6 +118,7 @@ static void stage_rules(struct load *load)
 {
 	const struct table_segment *rules = config_draft_rules(load->draft);
 
+	load->kernel_ops->stage(rules);
 	snprintf(load->staged, sizeof(load->staged), "%s/rules.next",
 		 load->paths.runtime_directory);
 	if (file_replace(load->staged, rules, table_segment_size(rules->count), 0644, false) < 0)

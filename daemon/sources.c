@@ -251,6 +251,7 @@ int sources_new(struct manager *manager, struct sources **ret)
 	static const struct kernel_ops ops = {
 		.act = act,
 		.publish = publish,
+		.stage = kernel_hook_stage,
 		.configure = configure,
 		.status = get_status,
 		.gid_of_ip = gid_of_ip,

@@ -127,11 +127,11 @@ struct kernel_hook_status kernel_hook_status(struct kernel_hook *hook)
 	return query_module(hook).status;
 }
 
-static int send_chunk(struct kernel_hook *hook, unsigned int number, const char *bytes, size_t size,
-		      size_t offset)
+static int send_chunk(struct kernel_hook *hook, enum hook_command command, unsigned int number,
+		      const char *bytes, size_t size, size_t offset)
 {
 	union request request;
-	struct nlmsghdr *message = request_start(&request, hook->family.id, HOOK_CMD_LOAD);
+	struct nlmsghdr *message = request_start(&request, hook->family.id, command);
 
 	mnl_attr_put_u32(message, HOOK_ATTR_SEGMENT, number);
 	mnl_attr_put_u32(message, HOOK_ATTR_SIZE, size);
@@ -142,10 +142,24 @@ static int send_chunk(struct kernel_hook *hook, unsigned int number, const char 
 	return netlink_call(hook->calls, message, nullptr, nullptr);
 }
 
+/* A NULL @segment is withdrawn. */
+static int send_segment(struct kernel_hook *hook, enum hook_command command, unsigned int number,
+			const struct table_segment *segment)
+{
+	size_t size = segment ? table_segment_size(segment->count) : 0, offset = 0;
+	int r;
+
+	do {
+		r = send_chunk(hook, command, number, (const char *)segment, size, offset);
+		offset += HOOK_CHUNK_MAX;
+	} while (r == 0 && offset < size);
+	return r;
+}
+
 /* It would go on enforcing its last table, with overrides that have long expired. */
 static void switch_off_outdated(struct kernel_hook *hook)
 {
-	int r = send_chunk(hook, SEGMENT_RULES, nullptr, 0, 0);
+	int r = send_segment(hook, HOOK_CMD_LOAD, SEGMENT_RULES, nullptr);
 
 	if (r < 0)
 		(void)log_warning_errno(r, "Cannot withdraw the table of the loaded rdmatune.ko");
@@ -297,22 +311,37 @@ int kernel_hook_new(struct source_context *context, kernel_hook_changed_fn chang
 	return 0;
 }
 
+static int commit_staged(struct kernel_hook *hook, const struct table_segment *rules)
+{
+	union request request;
+	struct nlmsghdr *message = request_start(&request, hook->family.id, HOOK_CMD_COMMIT);
+
+	mnl_attr_put(message, HOOK_ATTR_DATA, sizeof(*rules), rules);
+	return netlink_call(hook->calls, message, nullptr, nullptr);
+}
+
 int kernel_hook_publish(struct kernel_hook *hook, unsigned int number,
 			const struct table_segment *segment)
 {
-	size_t size = segment ? table_segment_size(segment->count) : 0, offset = 0;
-	int r;
+	int r = 0;
 
 	if (!speaks_our_version(hook))
 		return 0;
-	do {
-		r = send_chunk(hook, number, (const char *)segment, size, offset);
-		offset += HOOK_CHUNK_MAX;
-	} while (r == 0 && offset < size);
-
+	if (number != SEGMENT_RULES || !segment || commit_staged(hook, segment) < 0)
+		r = send_segment(hook, HOOK_CMD_LOAD, number, segment);
 	hook->refused = r < 0;
 	/* The module has just gone, and the notification is on its way. */
 	return r == -ENOENT ? 0 : r;
+}
+
+void kernel_hook_stage(const struct table_segment *rules)
+{
+	struct kernel_hook hook = {};
+
+	if (netlink_new(NETLINK_GENERIC, &hook.calls) >= 0 &&
+	    ask_for_family(hook.calls, &hook.family) >= 0 && speaks_our_version(&hook))
+		(void)send_segment(&hook, HOOK_CMD_STAGE, SEGMENT_RULES, rules);
+	netlink_free(hook.calls);
 }
 
 int kernel_hook_withdraw(void)
@@ -325,7 +354,7 @@ int kernel_hook_withdraw(void)
 	r = ask_for_family(hook.calls, &hook.family);
 	/* The rules come first, and without them there is no table. The rest only frees memory. */
 	if (r >= 0 && hook.family.id)
-		r = send_chunk(&hook, SEGMENT_RULES, nullptr, 0, 0);
+		r = send_segment(&hook, HOOK_CMD_LOAD, SEGMENT_RULES, nullptr);
 	for (unsigned int i = SEGMENT_RULES + 1; r >= 0 && i < SEGMENT_COUNT; i++)
 		r = kernel_hook_publish(&hook, i, nullptr);
 	netlink_free(hook.calls);

@@ -33,5 +33,11 @@ int kernel_hook_publish(struct kernel_hook *hook, unsigned int number,
 			const struct table_segment *segment);
 struct kernel_hook_status kernel_hook_status(struct kernel_hook *hook);
 
+/*
+ * Hands the module rules that are about to be published, which then takes no time. It may run on
+ * any thread. If it fails, publishing is only slower.
+ */
+void kernel_hook_stage(const struct table_segment *rules);
+
 /* Withdraws the table from a module of any version, if one is loaded. It needs no event loop. */
 int kernel_hook_withdraw(void);

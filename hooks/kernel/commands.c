@@ -17,6 +17,7 @@
 static struct genl_family family;
 /* Keeps the table and the probes that are armed in step. */
 static DEFINE_MUTEX(load_mutex);
+static DEFINE_MUTEX(stage_mutex);
 
 static int command_load(struct sk_buff *request, struct genl_info *info)
 {
@@ -33,6 +34,37 @@ static int command_load(struct sk_buff *request, struct genl_info *info)
 		probes_want(store_features());
 	mutex_unlock(&load_mutex);
 	return min(r, 0);
+}
+
+static int command_stage(struct sk_buff *request, struct genl_info *info)
+{
+	struct nlattr **attrs = info->attrs, *data = attrs[HOOK_ATTR_DATA];
+	int r;
+
+	if (!attrs[HOOK_ATTR_SIZE] || !attrs[HOOK_ATTR_OFFSET] || !data)
+		return -EINVAL;
+	mutex_lock(&stage_mutex);
+	r = store_stage(nla_get_u32(attrs[HOOK_ATTR_SIZE]), nla_get_u32(attrs[HOOK_ATTR_OFFSET]),
+			nla_data(data), nla_len(data));
+	mutex_unlock(&stage_mutex);
+	return r;
+}
+
+static int command_commit(struct sk_buff *request, struct genl_info *info)
+{
+	struct nlattr *header = info->attrs[HOOK_ATTR_DATA];
+	int r;
+
+	if (!header)
+		return -EINVAL;
+	mutex_lock(&stage_mutex);
+	mutex_lock(&load_mutex);
+	r = store_commit(nla_data(header), nla_len(header));
+	if (!r)
+		probes_want(store_features());
+	mutex_unlock(&load_mutex);
+	mutex_unlock(&stage_mutex);
+	return r;
 }
 
 static int command_status(struct sk_buff *request, struct genl_info *info)
@@ -62,6 +94,8 @@ static const struct nla_policy policy[HOOK_ATTR_DATA + 1] = {
 
 static const struct genl_small_ops commands[] = {
 	{ .cmd = HOOK_CMD_LOAD, .doit = command_load, .flags = GENL_ADMIN_PERM },
+	{ .cmd = HOOK_CMD_STAGE, .doit = command_stage, .flags = GENL_ADMIN_PERM },
+	{ .cmd = HOOK_CMD_COMMIT, .doit = command_commit, .flags = GENL_ADMIN_PERM },
 	{ .cmd = HOOK_CMD_STATUS, .doit = command_status, .flags = GENL_ADMIN_PERM },
 };
 

@@ -14,7 +14,7 @@
 
 #define HOOK_FAMILY "rdmatune"
 #define HOOK_GROUP "reports"
-#define COMMANDS_VERSION 1
+#define COMMANDS_VERSION 2
 #define HOOK_VERSION (COMMANDS_VERSION + TABLE_VERSION + REPORT_VERSION - 2)
 #define HOOK_CHUNK_MAX 16000 /* with its headers, a chunk fits 16 KB */
 
@@ -38,6 +38,11 @@ enum hook_command {
 	HOOK_CMD_STATUS,
 	/* To the group: DATA is an array of struct hook_report, and REPORTED includes it. */
 	HOOK_CMD_REPORTS,
+	/* As LOAD, for the rules, which are then only kept. A LOAD may go on meanwhile. */
+	HOOK_CMD_STAGE,
+	/* DATA: a segment's header. Puts the staged rules in force, or fails if they have another.
+	 */
+	HOOK_CMD_COMMIT,
 };
 
 enum hook_attribute {

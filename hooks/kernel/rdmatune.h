@@ -21,7 +21,7 @@
  * to their function's arguments, and follow no pointer after it has returned. So the module can go
  * at any time, and nothing in the RDMA stack then refers to it.
  *
- * Locks are taken in the order load_mutex, probes_mutex, records_lock, reports_lock.
+ * Locks are taken in the order stage_mutex, load_mutex, probes_mutex, records_lock, reports_lock.
  */
 #pragma once
 

@@ -14,7 +14,7 @@ struct stored {
 };
 
 static struct stored __rcu *segments[SEGMENT_COUNT];
-static struct stored *arriving; /* one at a time: there is one daemon */
+static struct stored *arriving, *staged; /* one of each: there is one daemon */
 
 /* For a reader under RCU, or for the one writer. */
 static const struct table_segment *segment_in_force(void *context, unsigned int number)
@@ -61,38 +61,53 @@ static void put_in_force(u32 number, struct stored *stored)
 		kvfree_rcu(old, rcu);
 }
 
-static int begin_segment(u32 number, u32 size)
+static void drop(struct stored **slot)
 {
-	kvfree(arriving);
-	arriving = kvmalloc(struct_size(arriving, bytes, size), GFP_KERNEL | __GFP_NOWARN);
-	if (!arriving)
+	kvfree(*slot);
+	*slot = NULL;
+}
+
+static int begin_segment(struct stored **slot, u32 number, u32 size)
+{
+	struct stored *stored;
+
+	if (size > table_segment_size(TABLE_ENTRIES_MAX))
+		return -E2BIG;
+	drop(slot);
+	stored = kvmalloc(struct_size(stored, bytes, size), GFP_KERNEL | __GFP_NOWARN);
+	if (!stored)
 		return -ENOMEM;
-	arriving->number = number;
-	arriving->size = size;
-	arriving->filled = 0;
+	*stored = (struct stored){ .number = number, .size = size };
+	*slot = stored;
 	return 0;
 }
 
-static int add_chunk(u32 number, u32 size, u32 offset, const void *chunk, u32 chunk_size)
+static int fill(struct stored *stored, u32 number, u32 size, u32 offset, const void *chunk,
+		u32 chunk_size)
 {
-	int r = offset ? 0 : begin_segment(number, size);
-
-	if (r)
-		return r;
-	if (!arriving || arriving->number != number || arriving->size != size ||
-	    arriving->filled != offset || !chunk_size || chunk_size > size - offset)
+	if (!stored || stored->number != number || stored->size != size ||
+	    stored->filled != offset || !chunk_size || chunk_size > size - offset)
 		return -EINVAL;
-	memcpy(arriving->bytes + offset, chunk, chunk_size);
-	arriving->filled += chunk_size;
-	if (arriving->filled < size)
-		return 0;
+	memcpy(stored->bytes + offset, chunk, chunk_size);
+	stored->filled += chunk_size;
+	return stored->filled < size ? 0 : table_validate(stored->bytes, size, number);
+}
 
-	r = table_validate(arriving->bytes, size, number);
+/* An error empties the slot, so a segment that is whole there is also valid. */
+static int add_chunk(struct stored **slot, u32 number, u32 size, u32 offset, const void *chunk,
+		     u32 chunk_size)
+{
+	int r = offset ? 0 : begin_segment(slot, number, size);
+
+	r = r ?: fill(*slot, number, size, offset, chunk, chunk_size);
 	if (r)
-		return r;
-	put_in_force(number, arriving);
-	arriving = NULL;
-	return 1;
+		drop(slot);
+	return r;
+}
+
+static bool is_whole(const struct stored *stored)
+{
+	return stored && stored->filled == stored->size;
 }
 
 int store_load(u32 number, u32 size, u32 offset, const void *chunk, u32 chunk_size)
@@ -101,19 +116,34 @@ int store_load(u32 number, u32 size, u32 offset, const void *chunk, u32 chunk_si
 
 	if (number >= SEGMENT_COUNT)
 		return -EINVAL;
-	if (size > table_segment_size(TABLE_ENTRIES_MAX))
-		return -E2BIG;
-
 	if (!size) {
 		put_in_force(number, NULL);
 		return 1;
 	}
-	r = add_chunk(number, size, offset, chunk, chunk_size);
-	if (r < 0) {
-		kvfree(arriving);
-		arriving = NULL;
+	r = add_chunk(&arriving, number, size, offset, chunk, chunk_size);
+	if (!is_whole(arriving))
+		return r;
+	put_in_force(number, arriving);
+	arriving = NULL;
+	return 1;
+}
+
+int store_stage(u32 size, u32 offset, const void *chunk, u32 chunk_size)
+{
+	return add_chunk(&staged, SEGMENT_RULES, size, offset, chunk, chunk_size);
+}
+
+int store_commit(const void *header, u32 header_size)
+{
+	if (!is_whole(staged) || header_size != sizeof(struct table_segment))
+		return -ESTALE;
+	if (memcmp(staged->bytes, header, header_size)) {
+		drop(&staged);
+		return -ESTALE;
 	}
-	return r;
+	put_in_force(SEGMENT_RULES, staged);
+	staged = NULL;
+	return 0;
 }
 
 void store_exit(void)
@@ -121,4 +151,5 @@ void store_exit(void)
 	for (unsigned int i = 0; i < SEGMENT_COUNT; i++)
 		kvfree(rcu_dereference_protected(segments[i], true));
 	kvfree(arriving);
+	kvfree(staged);
 }

@@ -17,7 +17,7 @@ POLICY = f"""
     rules:
       - {{name: small, match: {{service: 7001}}, mtu: 1024}}"""
 SCHEDULE = "\n      - {name: hasty, match: {service: 7002}, mtu: 1024, connect: {timeout: 9s}}"
-CONNECTS, ROUNDS = 200, 3
+CONNECTS, ROUNDS, RULES = 200, 3, 100_000
 
 
 def test_data_path(lab, capsys):
@@ -105,3 +105,24 @@ def test_connect_rate(lab, capsys):
               f"instructions\n{'Connect rate against stock':<32}{'alone':<28}daemon watching")
         for name in dict.fromkeys(name for name, _ in ratios):
             print(f"{name:<32}{spread(ratios[name, 'alone']):<28}{spread(ratios[name, 'watched'])}")
+
+
+@pytest.mark.lab(guests=1, icount=True)
+def test_reload(lab, capsys):
+    """All that the loop's thread does for a reload, with the real module, in instructions."""
+    def policy(seconds):
+        return "rules:\n" + "".join(
+            f"- {{name: r{i}, match: {{peers: 10.{i >> 12}.{i >> 4 & 255}.{i % 16 * 16}/28}}, "
+            f"survive: {seconds}s}}\n" for i in range(RULES))
+
+    def spent():
+        return int(lab.a.read(f"/proc/{daemon.job.pid}/schedstat").split()[0])
+
+    lab.a.load_hook()
+    daemon = Daemon(lab.a, "defaults: {survive: 1s}")
+    for seconds in 8, 9:
+        before = spent()
+        daemon.reload(policy(seconds))
+        instructions = spent() - before
+    with capsys.disabled():
+        print(f"\nA reload of {RULES:,} rules takes the loop {instructions:,} instructions")

@@ -37,7 +37,7 @@ small one {SMALL} of each. In the second table each peer also has an open connec
 A verb is timed from start to exit, as root on the socket and, once, as an ordinary user on the
 bus; a method until its reply arrives. CPU time is the daemon's and rdmatunectl's together, and
 depends less on what else runs. "Hold" is the CPU time of the longest turn of the event loop.
-The fake kernel hook validates each table as the real one does, but does not copy it.
+The fake kernel hook validates each table as the real one does, and no more.
 Resident sizes are the real rdmatuned with all its libraries on a host with no RDMA device, plus
 what the peers add on the fake kernel. They and the idle time leave out verbs providers, trace
 buffers and the polling of counters, which need a device."""

@@ -64,10 +64,15 @@ def test_only_a_whole_table_from_the_administrator_is_taken(lab):
         refusals = lab.a.run(f"{user} lab-hook load 0 /run/lab/good", check=False).stderr
         assert re.search("reports: Operation not permitted\n.*load: Operation not perm", refusals)
     lab.a.run("unshare --net lab-hook load 0 /run/lab/good")  # there is no family there
+    assert load("cd /run/lab; lab-hook stage flipped; lab-hook load 0 flipped").endswith("message")
+    lab.a.run("lab-hook stage /run/lab/good")
     assert timeout_of_a_connect(lab) == 20
 
-    lab.a.run("lab-hook load 0 /run/lab/good")
+    # Its header is that of the staged rules, so the damaged rest is never sent.
+    lab.a.run("lab-hook load 0 /run/lab/flipped")
     assert timeout_of_a_connect(lab) == 22
+    lab.a.run("lab-hook stage /run/lab/good; lab-hook load 0 /run/rdmatune/table.0")
+    assert timeout_of_a_connect(lab) == 20
 
 
 @pytest.mark.parametrize("kernel", [pytest.param("6.1", marks=pytest.mark.long), "6.12",

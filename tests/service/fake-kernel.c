@@ -98,12 +98,21 @@ static int on_probes(sd_event_source *source, void *userdata)
 					   fake->probe_count ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
-/* As the module does, it validates what it is given. */
+static _Atomic uint64_t staged_checksum;
+
+/* As the module does, these two validate what they are given, once. */
+static void stage(const struct table_segment *rules)
+{
+	if (table_validate(rules, table_segment_size(rules->count), SEGMENT_RULES) == 0)
+		staged_checksum = rules->checksum;
+}
+
 static int publish(void *kernel, unsigned int number, const struct table_segment *segment)
 {
 	const struct fake_kernel *fake = kernel;
 
-	if (fake->publish_error || !segment || !fake->status.hook.loaded)
+	if (fake->publish_error || !segment || !fake->status.hook.loaded ||
+	    segment->checksum == staged_checksum)
 		return fake->publish_error;
 	return table_validate(segment, table_segment_size(segment->count), number);
 }
@@ -153,6 +162,7 @@ int sources_new(struct manager *manager, struct sources **ret)
 {
 	static const struct kernel_ops ops = { .act = act,
 					       .publish = publish,
+					       .stage = stage,
 					       .configure = nothing,
 					       .status = status,
 					       .gid_of_ip = gid_of_ip,

@@ -104,6 +104,8 @@ static int serve(const struct nlmsghdr *request)
 		return -ENOENT;
 	if (((const struct genlmsghdr *)mnl_nlmsg_get_payload(request))->cmd == HOOK_CMD_LOAD)
 		return take_chunk(request);
+	if (((const struct genlmsghdr *)mnl_nlmsg_get_payload(request))->cmd == HOOK_CMD_COMMIT)
+		return -ESTALE;
 	reply = message_start(kernel.family, request->nlmsg_seq);
 	mnl_attr_put_u32(reply, HOOK_ATTR_FEATURES, 1 << HOOK_FEATURE_QP | 1 << HOOK_FEATURE_CM);
 	mnl_attr_put_u64(reply, HOOK_ATTR_CALLS, 1234);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The daemon's ends of the hooks, bare: "status", "load SEGMENT FILE" or "listen". */
+/* The daemon's ends of the hooks, bare: "status", "load SEGMENT FILE", "stage FILE" or "listen". */
 #include <arpa/inet.h>
 #include <err.h>
 #include <infiniband/verbs.h>
@@ -76,6 +76,7 @@ static void print_status(struct kernel_hook_status status)
 	       status.tracked);
 }
 
+/* With no @number it only stages the rules. */
 static void load(struct kernel_hook *hook, const char *number, const char *path)
 {
 	_cleanup_free_ struct table_segment *segment = nullptr;
@@ -84,7 +85,10 @@ static void load(struct kernel_hook *hook, const char *number, const char *path)
 	check(file_read(path, SIZE_MAX, (char **)&segment, &size), path);
 	if (size < sizeof(*segment) || size < table_segment_size(segment->count))
 		errx(2, "%s is shorter than it says", path);
-	check(kernel_hook_publish(hook, strtoul(number, nullptr, 0), segment), "load");
+	if (number)
+		check(kernel_hook_publish(hook, strtoul(number, nullptr, 0), segment), "load");
+	else
+		kernel_hook_stage(segment);
 }
 
 static void print_reports(struct source_context *context)
@@ -108,7 +112,9 @@ int main(int argc, char **argv)
 		print_reports(&context);
 	else if (argc == 4 && strcmp(argv[1], "load") == 0)
 		load(hook, argv[2], argv[3]);
+	else if (argc == 3 && strcmp(argv[1], "stage") == 0)
+		load(hook, nullptr, argv[2]);
 	else
-		errx(2, "expected status, listen, or load SEGMENT FILE");
+		errx(2, "expected status, listen, stage FILE, or load SEGMENT FILE");
 	return 0;
 }
