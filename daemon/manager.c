@@ -235,6 +235,9 @@ void manager_warn_unenforced(struct manager *m)
 
 void manager_hooks_changed(struct manager *m)
 {
+	struct reach reach = manager_reach(m);
+
+	m->config.table.kernel_cm = reach.kernel_cm && reach.kernel_qp;
 	memset(m->config.table.dirty, true, sizeof(m->config.table.dirty));
 	(void)manager_publish(m);
 	manager_warn_unenforced(m);

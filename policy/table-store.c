@@ -199,6 +199,8 @@ const struct table_segment *table_store_seal(struct table_store *store, unsigned
 	store->dirty[number] = false;
 	if (!segment || !segment->count)
 		return nullptr;
+	if (number == SEGMENT_PORTS)
+		segment->flags = store->kernel_cm ? TABLE_KERNEL_CM : 0;
 	/* The rules, which may be many, came sealed and are never edited. */
 	if (number != SEGMENT_RULES)
 		seal(segment, number);

@@ -10,6 +10,7 @@ struct table_store {
 	struct table_segment *segments[SEGMENT_COUNT];
 	size_t allocated[SEGMENT_COUNT]; /* in bytes */
 	bool dirty[SEGMENT_COUNT];	 /* changed since it was last sealed */
+	bool kernel_cm;			 /* for TABLE_KERNEL_CM */
 };
 
 void table_store_deinit(struct table_store *store);

@@ -29,6 +29,7 @@ struct setup {
 	struct qp_timers last_question;
 	struct qp_timers last_choice;
 	bool reported;
+	bool left_to_kernel; /* by the preload hook, but for a QP that the kernel does not see */
 };
 
 /* Returns false if there is no table. */

@@ -25,6 +25,7 @@ enum {
 #define TABLE_OBSERVE 0x1    /* in the rules segment: report, but change nothing */
 #define TABLE_SCHEDULES 0x2  /* in any segment: an entry may ask for a connect schedule */
 #define TABLE_RULE_PORTS 0x4 /* in the rules segment: a rule names a port */
+#define TABLE_KERNEL_CM 0x8  /* in the ports segment: the kernel hook tunes CM connections */
 
 /* How many device patterns, such as mlx5_*, may cover one device. */
 #define TABLE_PATTERNS_MAX 3

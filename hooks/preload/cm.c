@@ -105,7 +105,8 @@ EXPORTED int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 
 	record.connecting = true;
 	record.begun = false;
-	path_is_set = begin(&record, id) && route_tune(id, &record, timeout_ms);
+	path_is_set = begin(&record, id) && !record.setup.left_to_kernel &&
+		      route_tune(id, &record, timeout_ms);
 	(void)record_put(id, &record);
 	errno = saved_errno;
 
@@ -155,7 +156,8 @@ static struct rdma_conn_param *prepare(struct rdma_cm_id *id, bool connecting,
 
 	record.connecting = connecting;
 	if (begin(&record, id)) {
-		param = tune_param(id, &record, param, copy);
+		if (!record.setup.left_to_kernel)
+			param = tune_param(id, &record, param, copy);
 		if (id->qp)
 			qp_expect(id->qp, &record.setup);
 	}

@@ -103,8 +103,13 @@ bool segments_begin_setup(struct segments *segments, const char *directory, stru
 			  const struct table_query *query)
 {
 	struct reading reading = { segments };
+	const struct table_segment *ports;
 
 	segments->directory = directory;
-	return follow_directory(segments) && setup_begin(setup, current_segment, &reading, query) &&
-	       !reading.failed;
+	if (!follow_directory(segments) || !setup_begin(setup, current_segment, &reading, query))
+		return false;
+	/* The kernel hook would take our longer path for the program's own, and keep its waits. */
+	ports = current_segment(&reading, SEGMENT_PORTS);
+	setup->left_to_kernel = query->cm && ports && ports->flags & TABLE_KERNEL_CM;
+	return !reading.failed;
 }

@@ -142,7 +142,7 @@ static int modify_tuned(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_ma
 	memcpy(&change.attr, attr,
 	       attr_mask & IBV_QP_RATE_LIMIT ? sizeof(*attr)
 					     : offsetof(struct ibv_qp_attr, rate_limit));
-	if (!qp_change_begin(&change))
+	if (!qp_change_begin(&change) || change.record.setup.left_to_kernel)
 		return VERBS(ibv_modify_qp, qp, attr, attr_mask);
 	r = VERBS(ibv_modify_qp, qp, &change.attr, attr_mask);
 	qp_change_end(&change, r < 0 ? errno : r);

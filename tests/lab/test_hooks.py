@@ -122,10 +122,11 @@ def test_a_short_connect_survives_the_loss_of_any_one_message(lab):
 
 def test_survive_leaves_the_time_of_a_connect_as_on_stock(lab):
     """Each of the 16 tries waits 4.6 s on stock. The preload hook cannot help making it 12.3 s."""
-    lab.b.add_addresses("192.0.2.7")
-    server = Server(lab.b, CM)
+    lab.b.add_addresses("192.0.2.7", "192.0.2.8")
+    server, both = Server(lab.b, CM), preloaded(lab.a)
     enforce(lab.a, KERNEL, "defaults: {survive: 45s}")
-    assert server.qp_for(Client(lab.a, CM, lab.b.address).wait()).timeout == 21
+    for prefix in "", both:
+        assert server.qp_for(Client(lab.a, CM, lab.b.address, prefix).wait()).timeout == 21
 
     enforce(lab.b, LIBRARY, "{probes: off, defaults: {survive: 45s}}")
     for guest in lab.guests:
@@ -134,8 +135,10 @@ def test_survive_leaves_the_time_of_a_connect_as_on_stock(lab):
     Client(lab.b, CM, lab.a.address, preloaded(lab.b))
     eventually(lambda: watch.sent(lab.a.address))
     Client(lab.a, CM, "192.0.2.7")
-    first, second, *_ = eventually(lambda: watch.sent("192.0.2.7")[1:] and watch.sent("192.0.2.7"))
-    assert 4 < second - first < 9
+    Client(lab.a, CM, "192.0.2.8", both)
+    for peer in "192.0.2.8", "192.0.2.7":
+        first, second, *_ = eventually(lambda: watch.sent(peer)[1:] and watch.sent(peer))
+        assert 4 < second - first < 9
     assert not [it for it in watch.sent(lab.a.address)[1:] if it < second]
 
 
