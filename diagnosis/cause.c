@@ -100,17 +100,27 @@ static enum cause cause_of_silence(const struct diagnosis *diagnosis, const stru
 	return CAUSE_UNKNOWN;
 }
 
-static bool exceeds(const struct incident *incident, mtu_code_t fits)
-{
-	mtu_code_t mtu = incident->flow.applied.mtu;
-
-	return !mtu_is_size(mtu) || mtu > fits;
-}
-
 static bool carried_data(const struct incident *incident)
 {
 	return incident->failure == FAILURE_RETRIES_EXHAUSTED ||
 	       incident->failure == FAILURE_TORN_DOWN;
+}
+
+/* A QP whose MTU we did not see has at most the one that was in force for it when it began. */
+static bool exceeds(const struct diagnosis *diagnosis, const struct peer *peer,
+		    uint64_t started_usec, const struct incident *incident)
+{
+	mtu_code_t mtu = incident->flow.applied.mtu;
+
+	if (!mtu_is_size(mtu) && carried_data(incident) &&
+	    peer_faults(peer)->lowered_usec <= started_usec)
+		mtu = peer_lookup(diagnosis, peer, incident->flow.service).tuning.mtu;
+	return !mtu_is_size(mtu) || mtu > incident->findings.mtu;
+}
+
+static bool may_be_too_large(const struct incident *incident)
+{
+	return incident->findings.mtu_limited && !mtu_is_size(incident->flow.applied.mtu);
 }
 
 /* Nothing is wrong now, and nothing was found wrong while the connection was trying. */
@@ -126,14 +136,14 @@ static enum cause cause_at_the_peer(const struct peer *peer, struct incident *in
 		return CAUSE_OVERLOADED;
 	if (incident->failure != FAILURE_RETRIES_EXHAUSTED)
 		return CAUSE_UNKNOWN;
-	if (rdma_passes && !incident->class_unknown)
+	if (rdma_passes && !incident->class_unknown && !may_be_too_large(incident))
 		return CAUSE_PEER_PROCESS_GONE;
 	return incident->congestion ? CAUSE_LOSS : CAUSE_UNKNOWN;
 }
 
 /* The peer answers now. */
-static enum cause cause_on_the_way(const struct peer *peer, uint64_t started_usec,
-				   struct incident *incident)
+static enum cause cause_on_the_way(const struct diagnosis *diagnosis, const struct peer *peer,
+				   uint64_t started_usec, struct incident *incident)
 {
 	const struct peer_faults *faults = peer_faults(peer);
 	struct findings *findings = &incident->findings;
@@ -148,7 +158,7 @@ static enum cause cause_on_the_way(const struct peer *peer, uint64_t started_use
 		findings->mtu_limited = false;
 		findings->large_lost = true;
 	}
-	if (findings->mtu_limited && exceeds(incident, findings->mtu) &&
+	if (findings->mtu_limited && exceeds(diagnosis, peer, started_usec, incident) &&
 	    (carried_data(incident) || incident->failure == FAILURE_NONE))
 		return CAUSE_MTU;
 	if (findings_show_loss(findings))
@@ -191,7 +201,7 @@ static enum cause cause_by_probes(const struct diagnosis *diagnosis, const struc
 		return CAUSE_BAD_PATH;
 	case REACH_IP_ONLY:
 	case REACH_RDMA:
-		return cause_on_the_way(peer, started_usec, incident);
+		return cause_on_the_way(diagnosis, peer, started_usec, incident);
 	default:
 		return CAUSE_UNKNOWN;
 	}

@@ -265,6 +265,8 @@ static void say_unknown(const struct incident *incident, struct text_buffer *out
 		    "; but rdmatuned did not see the QP being set up, so its traffic class is not known, and may be blocked");
 	else if (f->reach == REACH_RDMA && incident->failure == FAILURE_RETRIES_EXHAUSTED)
 		say(out, "; no lasting fault is on the way, but a brief one is not ruled out");
+	if (f->mtu_limited && !mtu_is_size(incident->flow.applied.mtu))
+		say(out, "; the path carries MTU %u, and the QP's is not known", mtu_bytes(f->mtu));
 	if (f->large_lost)
 		say(out,
 		    "; large probes are lost, which a filter, a full queue or a small MTU may do");

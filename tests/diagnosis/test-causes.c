@@ -161,6 +161,26 @@ static void test_a_job_from_before_the_daemon_is_not_blamed_on_its_peer(void **s
 	}
 }
 
+/* Nor does it list the MTU, which a rule may have made to fit long ago. */
+static void test_a_job_from_before_the_daemon_may_have_an_mtu_that_fits(void **state)
+{
+	for (unsigned int run = 0, first = sim_seed() * 1000; run < SEEDS; run++) {
+		bool fits = run % 2;
+		SEEDED_SIM(sim, fits ? "defaults: {mtu: 1024}" : "", first + run, HOSTS);
+
+		sim->blind = true;
+		sim->exact = sim_pick(sim, 2);
+		sim_connect(sim, sim->hosts, false);
+		sim_run(sim, 2 * SECONDS + sim_pick(sim, 5 * SECONDS));
+		sim->hosts->path_mtu = MTU_CODE_1024;
+		sim->hosts->process_gone = fits;
+		sim_run(sim, 20 * SECONDS);
+		assert_contains(
+			incident_evidence(only_incident(sim, fits ? CAUSE_UNKNOWN : CAUSE_MTU)),
+			"path carries MTU 1024");
+	}
+}
+
 static void test_a_job_that_ends_well_leaves_nothing(void **state)
 {
 	for (unsigned int run = 0, first = sim_seed() * 1000; run < SEEDS; run++) {
@@ -599,6 +619,7 @@ int main(void)
 		cmocka_unit_test(test_a_job_that_dies_gets_its_cause_in_time),
 		cmocka_unit_test(test_with_all_icmp_filtered_no_cause_is_wrong),
 		cmocka_unit_test(test_a_job_from_before_the_daemon_is_not_blamed_on_its_peer),
+		cmocka_unit_test(test_a_job_from_before_the_daemon_may_have_an_mtu_that_fits),
 		cmocka_unit_test(test_a_job_that_ends_well_leaves_nothing),
 		cmocka_unit_test(test_two_faults_at_once_get_two_records),
 		cmocka_unit_test(test_an_outage_replaces_peer_down_in_the_same_record),
