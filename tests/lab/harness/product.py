@@ -39,8 +39,8 @@ def sanitized_daemon() -> list[Path]:
     """rdmatuned under ASan and UBSan, and the compiler's libraries that it needs."""
     folder = host.SOURCE / "build-test"
     if not (folder / "build.ninja").exists():
-        host.run("meson", "setup", "-Dwerror=true", "-Db_sanitize=address,undefined",
-                 "-Db_lundef=false", "-Doptimization=1", folder, host.SOURCE)
+        host.run("meson", "setup", "-Dwerror=true", "--native-file",
+                 host.SOURCE / "tests/sanitized.ini", folder, host.SOURCE)
     host.run("ninja", "-C", folder, "rdmatuned")
     libraries = re.findall(r"lib(?:asan|ubsan|stdc\+\+|gcc_s)\S+ => (\S+)",
                            host.run("ldd", folder / "rdmatuned"))
