@@ -2,6 +2,7 @@ policy_files_source = files('policy-files.c')
 incident_file_source = files('incident-file.c')
 daemon_sources = files(
   'admin.c',
+  'handover.c',
   'host-names.c',
   'incident-file.c',
   'incident-store.c',

@@ -5,6 +5,7 @@
  */
 #include "daemon/sources.h"
 
+#include "daemon/handover.h"
 #include "daemon/sources-ib.h"
 #include "sources/devices.h"
 #include "sources/link-counters.h"
@@ -29,6 +30,7 @@ struct sources {
 	struct ib_source *ib;
 	struct kernel_hook *kernel_hook;
 
+	struct handover *handover;
 	struct process_cache processes;
 	struct trace_status trace_status;
 	uint64_t flushed_iteration;
@@ -104,10 +106,16 @@ static void complete_flow(struct sources *s, struct event *event)
 static void on_event(void *userdata, struct event *event)
 {
 	struct sources *s = userdata;
+	struct event set_up;
 
 	if (has_flow(event))
 		complete_flow(s, event);
 	diagnosis_handle(s->manager->diagnosis, event);
+	if (event->type != EVENT_QP_FOUND ||
+	    !handover_recall(s->handover, s->manager->diagnosis, event, &set_up))
+		return;
+	complete_flow(s, &set_up);
+	diagnosis_handle(s->manager->diagnosis, &set_up);
 }
 
 /* The kernel hook reports all that the trace probe would, and costs a connect less. */
@@ -269,6 +277,9 @@ int sources_new(struct manager *manager, struct sources **ret)
 	r = queries_new(manager->event, &s->context.queries);
 	if (r < 0)
 		return r;
+	r = handover_new(manager->event, manager->paths.runtime_directory, &s->handover);
+	if (r < 0)
+		return r;
 	r = add_sources(s);
 	if (r < 0)
 		return r;
@@ -284,6 +295,8 @@ void sources_free(struct sources *s)
 {
 	if (!s)
 		return;
+	handover_write(s->manager->diagnosis, s->manager->paths.runtime_directory);
+	handover_free(s->handover);
 	source_context_deinit(&s->context);
 	queries_free(s->context.queries);
 	free(s);

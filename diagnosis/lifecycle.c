@@ -359,6 +359,7 @@ static void on_qp_found(struct diagnosis *diagnosis, struct port *port, const st
 		return;
 	}
 	c->seen_usec = diagnosis->now_usec;
+	c->flow.remote_qpn = event->flow.remote_qpn;
 	if (c->unverified || !c->has_values)
 		take_owner(diagnosis, c, &event->flow);
 	connection_set_unverified(diagnosis, c, false);

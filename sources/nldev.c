@@ -169,6 +169,7 @@ static void take_qp(void *userdata, const struct attributes *entry)
 		return;
 	/* An XRC QP has no receive PSN here. */
 	resource.flow.has_psns = entry->at[RDMA_NLDEV_ATTR_RES_SQ_PSN];
+	resource.flow.remote_qpn = NUMBER(entry, RES_RQPN);
 	resource.flow.send_psn = NUMBER(entry, RES_SQ_PSN);
 	resource.flow.receive_psn = NUMBER(entry, RES_RQ_PSN);
 	if (state == IBV_QPS_ERR)

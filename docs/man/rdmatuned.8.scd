@@ -122,6 +122,10 @@ _/run/rdmatune/control_
 _/run/rdmatune/reports_
 	The socket on which the preload hook reports what it applied.
 
+_/run/rdmatune/connections_
+	The peers, traffic classes and values of the open connections, from the
+	daemon's exit to its next start. It is ignored after a minute.
+
 _/run/rdmatune/lock_
 	The lock that keeps a second instance from starting.
 

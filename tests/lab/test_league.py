@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """A few trials of the fault league. tests/bench/bench_league.py plays them all."""
 
+import signal
+
 import league
 import pytest
-from harness import CM, VERBS
+from harness import CM, VERBS, Client, Daemon, Server, eventually, faults
 from league import Variation
 
 
@@ -19,3 +21,35 @@ from league import Variation
 def test_why_names_the_cause(lab, fault, variation):
     result = league.play(lab, fault, variation)
     assert result.outcome == "right", result.log
+
+
+def test_a_job_that_outlives_a_restart_gets_its_cause(lab):
+    """The control is a crash, which hands nothing on. It must name no cause."""
+    def start(peer):
+        return Client(lab.a, VERBS, peer, timeout=15, tos=104, abort=1, interval_ms=50,
+                      duration_ms=600_000).flowing()
+
+    def restart(how):
+        daemon.stop(how)
+        daemon.start()
+
+    def addresses():
+        return sorted(row["address"] for row in daemon.json("connections"))
+
+    def cause(job):
+        return eventually(lambda: [(it["cause"], it["peer"], it["traffic_class"])
+                                   for it in daemon.json(f"why --pid {job.job.pid}")])
+
+    lab.b.add_addresses("192.0.2.7")
+    Server(lab.b, VERBS)
+    daemon = Daemon(lab.a)
+    forgotten = start("192.0.2.7")
+    restart(signal.SIGKILL)
+    known = start(lab.b.address)
+    restart(signal.SIGUSR2)
+    eventually(lambda: addresses() == ["", lab.b.address])
+
+    faults.class_blocked(lab.b, 26)
+    assert known.job.wait().status != 0 and forgotten.job.wait().status != 0
+    eventually(lambda: cause(known) == [("class-blocked", lab.b.address, 104)])
+    assert cause(forgotten) == [("unknown", None, None)]

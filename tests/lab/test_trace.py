@@ -72,6 +72,24 @@ def test_each_way_to_fail_is_seen_with_its_peer_and_its_owner(lab, trace):
     assert len(trace.events("refused")) == 3
 
 
+def test_context_switches_are_spared_unless_another_tracer_wants_the_names(lab):
+    def names_are_noted(name):
+        sources = Sources(lab.a, "trace", "sleep 3600000")
+        sources.event("tracing")
+        noted = lab.a.run(f"""cp /bin/sleep /run/lab/{name}; /run/lab/{name} 0.1
+                              cat {tracing}/saved_cmdlines""").stdout
+        sources.job.stop()
+        lab.a.run("echo trace | lab-sources")
+        return name in noted
+
+    tracing = "/sys/kernel/tracing"
+    lab.a.run(f"mkdir -p /run/lab {tracing}/instances/other")
+    lab.a.defer(f"rmdir {tracing}/instances/other")
+    assert not names_are_noted("alone")
+    lab.a.run(f"echo 1 >{tracing}/instances/other/events/sched/sched_process_exec/enable")
+    assert names_are_noted("beside")
+
+
 @pytest.mark.long
 @pytest.mark.lab(kernel="5.10")
 def test_without_btf_for_modules_the_kernels_own_serves(lab, trace):

@@ -2,8 +2,11 @@
 """The real daemon on the stand-in for mlx5."""
 
 import itertools
+import os
 import queue
+import signal
 import socket
+import struct
 import threading
 import time
 
@@ -102,6 +105,42 @@ def await_equal_lists(host):
     until(lambda: connections(host) == {(device.name, qp.number)
                                         for device in host.devices.values()
                                         for qp in device.qps.values() if qp.kind == RC})
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's reports count")
+def test_a_restart_hands_on_what_is_still_the_same_connection(host):
+    def report(qp):
+        peer = socket.inet_pton(socket.AF_INET6, f"::ffff:10.0.0.{qp.number % 100 + 2}")
+        values = bytes([14, 7, 7, 12, 3]) * 2
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as hook:
+            hook.sendto(struct.pack("HHII4x16s16x10sBBI8x16s", 2, 0, qp.number, 0, peer, values, 1,
+                                    104, device.index, b"trainer"),
+                        str(host.rig.runtime / "reports"))
+
+    def known():
+        await_equal_lists(host)
+        return {row["qpn"]: row["timeout"] for row in host.rig.json("connections")
+                if row["address"]}
+
+    device = host.add_roce("mlx5_0", "10.0.0.1")
+    same, reconnected, passed_on, gone = qps = [device.add_qp() for _ in range(4)]
+    for qp in qps:
+        qp.pid = os.getpid()
+    start(host)
+    await_equal_lists(host)
+    for qp in qps:
+        report(qp)
+    until(lambda: len(known()) == 4)
+
+    host.rig.stop(signal.SIGUSR2)
+    reconnected.remote += 1
+    passed_on.pid = 1
+    device.destroy(gone)
+    start(host)
+    assert known() == {same.number: 14}
+    host.rig.stop(signal.SIGKILL)
+    start(host)
+    assert known() == {}
 
 
 def test_devices_that_swap_names_keep_their_peers(host):

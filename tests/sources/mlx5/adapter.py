@@ -104,6 +104,7 @@ class Qp:
     pid: int = 0
     packets_per_second: int = 1000
     queryable: bool = True
+    remote: int = 77
     made: float = field(default_factory=time.monotonic)
 
     @property

@@ -16,6 +16,7 @@ GET, PORT_GET, RES_GET, QP_GET, CM_ID_GET, GET_CHARDEV, STAT_GET = 1, 5, 9, 10, 
 DEV_INDEX, DEV_NAME, PORT_INDEX, NODE_GUID, LID, PORT_STATE, NODE_TYPE = 1, 2, 3, 6, 9, 12, 14
 SUMMARY, SUMMARY_ENTRY, SUMMARY_NAME, SUMMARY_COUNT = 15, 16, 17, 18
 QPS, LQPN, RQ_PSN, SQ_PSN, TYPE, STATE, PID, KERNEL_NAME = 19, 21, 23, 24, 26, 27, 28, 29
+RQPN = 22
 CM_IDS, SOURCE, DESTINATION, NDEV_INDEX, CM_IDN, PROTOCOL, DRIVER_ID = 30, 33, 34, 50, 63, 67, 73
 COUNTERS, COUNTER_ENTRY, COUNTER_NAME, COUNTER_VALUE, DEV_TYPE = 80, 81, 82, 83, 99
 
@@ -64,7 +65,7 @@ def owner(qp: Qp) -> bytes:
 def describe_qp(device: Device, qp: Qp) -> bytes:
     device.query_qp(qp)
     return b"".join([u32(PORT_INDEX, qp.port), u32(LQPN, qp.number), owner(qp),
-                     u32(RQ_PSN, qp.psn // 2) * (qp.kind == RC), u32(SQ_PSN, qp.psn),
+                     u32(RQPN, qp.remote), u32(RQ_PSN, qp.psn // 2) * (qp.kind == RC), u32(SQ_PSN, qp.psn),
                      u8(TYPE, qp.kind), u8(STATE, qp.state)])
 
 
