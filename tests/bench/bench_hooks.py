@@ -67,6 +67,12 @@ def test_connect_rate(lab, capsys):
         settle()
         return rate(timeout=19)  # the rule's, since it decides when time-wait's work is done
 
+    def first_contact():
+        """A daemon makes its probe QPs once, for its first peer."""
+        server = Server(guest, CM, port=7003)
+        Client(guest, CM, guest.address, port=7003, messages=0).wait()
+        server.job.stop()
+
     def run_each(how, cases):
         settle()
         return {(name, how): rate(**case) for name, case in cases.items()}
@@ -81,6 +87,7 @@ def test_connect_rate(lab, capsys):
             if cases is kernel:
                 guest.load_hook()
             daemon = Daemon(guest, policy)
+            first_contact()
             rates |= run_each("watched", cases)
             daemon.stop(signal.SIGUSR2)
             rates |= run_each("alone", cases)

@@ -76,7 +76,7 @@ def test_context_switches_are_spared_unless_another_tracer_wants_the_names(lab):
     def names_are_noted(name):
         sources = Sources(lab.a, "trace", "sleep 3600000")
         sources.event("tracing")
-        noted = lab.a.run(f"""cp /bin/sleep /run/lab/{name}; /run/lab/{name} 0.1
+        noted = lab.a.run(f"""cp /usr/bin/ibv_devinfo /run/lab/{name}; /run/lab/{name} >/dev/null
                               cat {tracing}/saved_cmdlines""").stdout
         sources.job.stop()
         lab.a.run("echo trace | lab-sources")
@@ -86,7 +86,7 @@ def test_context_switches_are_spared_unless_another_tracer_wants_the_names(lab):
     lab.a.run(f"mkdir -p /run/lab {tracing}/instances/other")
     lab.a.defer(f"rmdir {tracing}/instances/other")
     assert not names_are_noted("alone")
-    lab.a.run(f"echo 1 >{tracing}/instances/other/events/sched/sched_process_exec/enable")
+    lab.a.run(f"echo 1 >{tracing}/instances/other/events/module/module_load/enable")
     assert names_are_noted("beside")
 
 
