@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include <getopt.h>
+#include <malloc.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
@@ -143,6 +144,8 @@ int main(int argc, char **argv)
 	int r;
 
 	umask(0022);
+	/* Its own default, set so that glibc does not raise it for good after we have read BTF. */
+	(void)mallopt(M_TRIM_THRESHOLD, 128 * 1024);
 	log_open();
 	r = parse_options(argc, argv, &paths);
 	if (r >= 0)

@@ -372,8 +372,10 @@ static void plan_poll(struct polled *polled, struct readout *readout, uint64_t n
 		readout->ports[number - 1].wanted = device_port(polled->device, number) &&
 						    (!busy || port_is_busy(polled, number, now));
 	}
-	/* To count QPs, the kernel walks all that the device has. */
-	readout->count = now >= polled->counted_usec + polled->qp_count * SHORT_GAP_PER_QP_USEC;
+	/* To count QPs, the kernel walks all that the device has. With events it is a safety net.
+	 */
+	readout->count = now >= polled->counted_usec + polled->qp_count * SHORT_GAP_PER_QP_USEC *
+							       (polled->poller->traced ? 2 : 1);
 	polled->polled_usec = now;
 	polled->poll_usec = busy ? next_poll_usec(polled->poller, now) : USEC_NEVER;
 }
