@@ -205,5 +205,5 @@ void process_report(struct hook_report report, struct ibv_context *context)
 	       strnlen(program_invocation_short_name, sizeof(report.comm) - 1));
 
 	LOCK_FOR_SCOPE;
-	reporter_send(&reporter, runtime_directory(), &report);
+	reporter_send(&reporter, runtime_directory(), segments.changes, &report);
 }

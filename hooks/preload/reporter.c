@@ -60,13 +60,15 @@ static bool send_report(int fd, const struct hook_report *report)
 	return send(fd, report, sizeof(*report), MSG_NOSIGNAL) >= 0 || errno == EAGAIN;
 }
 
-void reporter_send(struct reporter *reporter, const char *directory,
+void reporter_send(struct reporter *reporter, const char *directory, uint64_t changes,
 		   const struct hook_report *report)
 {
-	if (!has_socket(reporter) && !make_socket(reporter))
+	if (reporter->absent_at == changes || (!has_socket(reporter) && !make_socket(reporter)))
 		return;
 	if (reporter->connected && send_report(reporter->fd, report))
 		return;
 	reporter->connected =
 		connect_to_daemon(reporter->fd, directory) && send_report(reporter->fd, report);
+	if (!reporter->connected)
+		reporter->absent_at = changes;
 }

@@ -95,6 +95,7 @@ static bool follow_directory(struct segments *segments)
 		return true;
 	memset(segments->current, 0, sizeof(segments->current));
 	segments->seen = st;
+	segments->changes++;
 	segments->settled = labs(now - st.st_ctim.tv_sec) > STAMP_GRAIN_SECONDS;
 	return true;
 }

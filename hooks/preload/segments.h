@@ -16,6 +16,7 @@ struct segments {
 	bool current[SEGMENT_COUNT];
 	const char *directory;
 	struct stat seen; /* the folder, when the copies were last put in doubt */
+	uint64_t changes; /* how often the folder may have changed */
 	bool settled;	  /* any later change to the folder must show in its time stamp */
 };
 

@@ -17,6 +17,7 @@ POLICY = f"""
     rules:
       - {{name: small, match: {{service: 7001}}, mtu: 1024}}"""
 SCHEDULE = "\n      - {name: hasty, match: {service: 7002}, mtu: 1024, connect: {timeout: 9s}}"
+UNRELATED = "env LD_PRELOAD=libyaml-0.so.2"  # its mappings alone move the cost of each mmap
 CONNECTS, ROUNDS, RULES = 200, 3, 100_000
 
 
@@ -78,7 +79,9 @@ def test_connect_rate(lab, capsys):
         return {(name, how): rate(**case) for name, case in cases.items()}
 
     def one_round():
-        preload = {"No hook": dict(timeout=19), "Preload hook, timers": dict(prefix=hooked),
+        preload = {"No hook": dict(timeout=19),
+                   "Some other library, preloaded": dict(timeout=19, prefix=UNRELATED),
+                   "Preload hook, timers": dict(prefix=hooked),
                    "Preload hook, timers and MTU": dict(prefix=hooked, port=7001)}
         kernel = {"Kernel hook, timers and MTU": dict(port=7001)}
         scheduled = {"Kernel hook, a schedule too": dict(port=7002)}

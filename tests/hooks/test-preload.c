@@ -321,6 +321,17 @@ static void test_a_descriptor_that_the_program_took_over_is_left_alone(void **st
 	assert_int_equal(close(ours) | close(ends[0]) | close(ends[1]), 0);
 }
 
+static void test_a_daemon_that_comes_back_gets_the_next_report(void **state)
+{
+	source_context_deinit(&sources);
+	sleep(2); /* until the folder's time stamp is trusted */
+	assert_int_equal(connect_roce(IBV_QPT_RC), 20);
+	assert_int_equal(connect_roce(IBV_QPT_RC), 20);
+	assert_int_equal(preload_hook_listen(&sources, directory), 0);
+	assert_int_equal(connect_roce(IBV_QPT_RC), 20);
+	assert_int_equal(take_reports(), 1);
+}
+
 static unsigned int deliver(const void *bytes, size_t size)
 {
 	_cleanup_(closep) int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
@@ -376,6 +387,7 @@ int main(void)
 		TEST(test_a_damaged_table_changes_nothing),
 		TEST(test_threads_forks_and_closed_descriptors),
 		TEST(test_a_descriptor_that_the_program_took_over_is_left_alone),
+		TEST(test_a_daemon_that_comes_back_gets_the_next_report),
 		TEST(test_a_report_is_not_taken_on_trust),
 		TEST(test_a_report_of_another_version_is_dropped),
 	};
