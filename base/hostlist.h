@@ -18,7 +18,8 @@ size_t hostlist_word_length(const char *text, size_t size);
 [[nodiscard]] int hostlist_count(const char *word, size_t length, uint64_t *ret, struct place place,
 				 struct problem *problem);
 
-/* Visits each item of a word that hostlist_count() has passed. Stops at an error, and returns it.
+/*
+ * Visits each item of a word that hostlist_count() has passed. Stops at an error, and returns it.
  */
 typedef int (*hostlist_visit_fn)(void *userdata, const char *item);
 int hostlist_expand(const char *word, size_t length, hostlist_visit_fn visit, void *userdata);

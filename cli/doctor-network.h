@@ -5,6 +5,7 @@
 #include "policy/policy.h"
 #include "report/writer.h"
 
-/* The host's files are below @root, which may be "". @policy may be NULL; its names are looked up.
+/*
+ * The host's files are below @root, which may be "". @policy may be NULL; its names are looked up.
  */
 void doctor_network(struct writer *writer, const char *root, struct policy *policy);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The recorded incidents: from their file for whoever may read it, and otherwise from the daemon.
+/*
+ * The recorded incidents: from their file for whoever may read it, and otherwise from the daemon.
  */
 #pragma once
 

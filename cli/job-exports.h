@@ -4,6 +4,7 @@
 
 #include "table/tuning.h"
 
-/* Sets the variables in our environment. @port_mtu is the smallest MTU of a port that is up, or 0.
+/*
+ * Sets the variables in our environment. @port_mtu is the smallest MTU of a port that is up, or 0.
  */
 void job_export(const struct tuning *tuning, mtu_code_t port_mtu);

@@ -25,7 +25,8 @@ struct loopback {
 /* Destroy its QPs first. */
 void loopback_close(struct loopback *loopback);
 
-/* Makes a QP that is ready to send. @timers goes in as asked for, and comes out as the QP has it.
+/*
+ * Makes a QP that is ready to send. @timers goes in as asked for, and comes out as the QP has it.
  */
 [[nodiscard]] int loopback_connect(struct loopback *loopback, struct qp_timers *timers,
 				   uint32_t first_psn, struct ibv_qp **ret);

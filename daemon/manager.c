@@ -40,8 +40,7 @@ struct manager_private {
 	uint64_t publish_retry_usec;
 	struct problem refusal;	       /* of the policy files, or empty */
 	struct text_buffer unenforced; /* as last logged */
-	uint64_t first_incident_id; /* random, so that no clock or file is needed to make ids unique
-				     */
+	uint64_t first_incident_id;    /* random, so that ids are unique with no clock or file */
 	uint64_t incidents[CAUSE_COUNT];
 };
 

@@ -65,7 +65,8 @@ struct manager_paths {
 	const char *state_directory;
 };
 
-/* What the sources, admin.c and the bus may use. The rest of the manager is private to manager.c.
+/*
+ * What the sources, admin.c and the bus may use. The rest of the manager is private to manager.c.
  */
 struct manager {
 	sd_event *event;
@@ -113,7 +114,8 @@ int manager_put_in_force(struct manager *manager, const struct target *target,
 			 struct problem *problem);
 int manager_adopt_policy(struct manager *manager, struct config_draft *draft, const char *staged,
 			 struct problem *problem);
-/* Why the policy files are not in force, for the status and the metrics. Null says that they are.
+/*
+ * Why the policy files are not in force, for the status and the metrics. Null says that they are.
  */
 void manager_set_refusal(struct manager *manager, const struct problem *problem);
 

@@ -28,11 +28,14 @@ void policy_texts_deinit(struct policy_texts *texts);
  * host_names_bind().
  */
 
-/* Reads @file alone, or if that is NULL, policy.yaml and policy.d/ from /etc, /run and /usr/lib
- * below @root. */
+/*
+ * Reads @file alone, or if that is NULL, policy.yaml and policy.d/ from /etc, /run and /usr/lib
+ * below @root.
+ */
 [[nodiscard]] int policy_files_read(const char *file, const char *root, struct policy_texts *ret,
 				    struct problem *problem);
-/* A host file that is not among @texts is read and added, so the same texts give the same policy.
+/*
+ * A host file that is not among @texts is read and added, so the same texts give the same policy.
  */
 [[nodiscard]] int policy_from_texts(struct policy_texts *texts, struct policy **ret,
 				    struct problem *problem);

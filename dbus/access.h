@@ -12,7 +12,8 @@ void access_free(struct access *access);
 
 /* Whether a method call needs the right to manage. */
 bool access_is_needed(sd_bus_message *call);
-/* Holds such a call while polkit is asked. Then it is refused, or read from the connection again.
+/*
+ * Holds such a call while polkit is asked. Then it is refused, or read from the connection again.
  */
 void access_ask(struct access *access, sd_bus_message *call, const struct caller *caller);
 /* Whether this is a held call that has come again, and if so who sent it. */

@@ -4,7 +4,8 @@
 
 #include "dbus/bus.h"
 
-/* The userdata of each handler is a struct bus_object. Host keys come only with @count KEY_COUNT.
+/*
+ * The userdata of each handler is a struct bus_object. Host keys come only with @count KEY_COUNT.
  */
 const sd_bus_vtable *bus_tunables_vtable(int count);
 

@@ -76,7 +76,9 @@ void connections_read(struct diagnosis *diagnosis, const struct peer *peer, unsi
 bool peer_has_live_connection(const struct peer *peer);
 /* Frees those that have lingered long enough. */
 void connections_expire(struct diagnosis *diagnosis);
-/* The least time in ms that one of them is sure to ride out: 0 if not known, UINT32_MAX if for
- * ever. */
+/*
+ * The least time in ms that one of them is sure to ride out: 0 if not known, UINT32_MAX if for
+ * ever.
+ */
 uint32_t connections_least_budget_ms(const struct diagnosis *diagnosis, const struct port *port,
 				     const struct peer *peer);

@@ -19,8 +19,7 @@ enum event_type : uint8_t {
 	EVENT_CLOSED,	    /* flow.cm_id */
 	EVENT_UNRESOLVED,   /* flow.peer, flow.local, flow.error: no neighbour, route or path */
 	EVENT_QP_READY,	    /* flow: a hook or the trace probe saw a QP's attributes */
-	EVENT_QP_REFUSED,   /* flow, with error and the GID: a QP without the CM could not go to RTR
-			     */
+	EVENT_QP_REFUSED,   /* flow, with error and GID: a QP without the CM failed at RTR */
 	EVENT_QP_ERROR,	    /* flow.qpn, flow.error: its driver, not its owner, failed it */
 	EVENT_QP_DESTROYED, /* flow.qpn */
 	EVENT_CM_FOUND,	    /* flow: in a dump */

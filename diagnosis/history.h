@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Something that happened to a peer or a port: a line of its timeline, and perhaps of the journal.
+/*
+ * Something that happened to a peer or a port: a line of its timeline, and perhaps of the journal.
  */
 #pragma once
 

@@ -22,8 +22,10 @@
 #include "diagnosis/outage.h"
 #include "diagnosis/probe-queue.h"
 
-/* A peer with no connection is followed for as long as an outage may last and still be learned
- * from. */
+/*
+ * A peer with no connection is followed for as long as an outage may last and still be learned
+ * from.
+ */
 static constexpr uint64_t FOLLOW_FOR_USEC = 10 * USEC_PER_MINUTE;
 static constexpr uint64_t FOLLOW_GAP_MAX_USEC = 30 * USEC_PER_SEC;
 /* An answer that comes later than this after a timeout says nothing about that connect. */

@@ -189,7 +189,8 @@ void adapt_outage(struct diagnosis *diagnosis, struct port *port, struct peer *p
 	struct learned_values *learned = learned_of(port, peer);
 	uint32_t length_ms = ms_from_usec(length_usec),
 		 learned_ms = learned->value[LEARNED_SURVIVE];
-	/* We learn more than is needed, so that the next outage of the same kind changes nothing.
+	/*
+	 * We learn more than is needed, so that the next outage of the same kind changes nothing.
 	 */
 	uint32_t needed_ms = length_ms + length_ms / 16,
 		 wanted_ms = length_ms + length_ms / 4 + 500, step_ms = 0;

@@ -263,7 +263,8 @@ static void on_qp_ready(struct diagnosis *diagnosis, struct port *port, const st
 		on_unverified(diagnosis, port, c, event);
 		return;
 	}
-	/* A report may come after its connection's end, but then it is the first for that record.
+	/*
+	 * A report may come after its connection's end, but then it is the first for that record.
 	 */
 	if (!same || (!connection_is_live(c) && c->has_values &&
 		      !diagnosis_within(diagnosis, c->started_usec, USEC_PER_SEC)))

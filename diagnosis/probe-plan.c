@@ -32,8 +32,10 @@ static constexpr unsigned int BURST = 16;
 /* So many probes tell a loss of 5% from none, nineteen times in twenty. */
 static constexpr unsigned int THOROUGH_PROBES = 64;
 static constexpr unsigned int LOSS_RATE_PROBES = 48;
-/* Where a third is lost at random, so many repeats are all lost once in 500,000 times.
- * Where more may be lost, it takes twice as many. */
+/*
+ * Where a third is lost at random, so many repeats are all lost once in 500,000 times. Where more
+ * may be lost, it takes twice as many.
+ */
 static constexpr unsigned int BAD_PATH_REPEATS = 12;
 /*
  * A black hole needs 24 large pings lost while 22 of the 24 between them pass. Random loss does

@@ -7,7 +7,8 @@
 #define STATE_VERSION 1
 #define STATE_BYTES_MAX (256 << 20)
 
-/* Within one boot the monotonic clock says how old a file is, so a step of the date does no harm.
+/*
+ * Within one boot the monotonic clock says how old a file is, so a step of the date does no harm.
  */
 struct state_clock {
 	char boot_id[33];

@@ -104,7 +104,8 @@ static unsigned int count_resending_ports(const struct diagnosis *diagnosis)
 
 static void sweep(struct diagnosis *diagnosis, struct port *port)
 {
-	/* The more peers, the more a fresh start costs, and so the longer the quiet that earns one.
+	/*
+	 * The more peers, the more a fresh start costs, and so the longer the quiet that earns one.
 	 */
 	uint64_t quiet_usec = MAX(5 * USEC_PER_SEC, port->active_count * USEC_PER_SEC / 50);
 	unsigned int sharing = count_resending_ports(diagnosis);
@@ -122,7 +123,8 @@ static void sweep(struct diagnosis *diagnosis, struct port *port)
 	}
 }
 
-/* Most adapters also count for QPs that we cannot see, so their counters prove nothing of a peer.
+/*
+ * Most adapters also count for QPs that we cannot see, so their counters prove nothing of a peer.
  */
 static struct peer *only_user(const struct port *port)
 {

@@ -133,8 +133,10 @@ static struct tuning rule_tuning(const struct view *view, const struct rule *rul
 	*used_keys |= settings_keys_used(&settings);
 	tuning = settings_to_tuning(&settings);
 
-	/* An override outranks what was learned, and without its bound a learned value has no
-	 * effect. */
+	/*
+	 * An override outranks what was learned, and without its bound a learned value has no
+	 * effect.
+	 */
 	if (is_overridden(&settings, KEY_SURVIVE))
 		tuning.survive_max_ms = 0;
 	if (is_overridden(&settings, KEY_CONNECT_TIMEOUT) ||

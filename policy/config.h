@@ -26,7 +26,8 @@ struct changes {
 	uint64_t value[KEY_COUNT];
 };
 
-/* Zero it, then call config_set_policy(). Only config.c changes it, but for entries in the table.
+/*
+ * Zero it, then call config_set_policy(). Only config.c changes it, but for entries in the table.
  */
 struct config {
 	struct policy *policy;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Peers as sites write them, for the policy and for every verb. rdmatune-policy(5) has the forms.
+/*
+ * Peers as sites write them, for the policy and for every verb. rdmatune-policy(5) has the forms.
  */
 #pragma once
 

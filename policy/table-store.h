@@ -17,7 +17,8 @@ void table_store_deinit(struct table_store *store);
 
 /* Takes over a malloc'ed rules segment with its count, flags and sorted entries filled in. */
 void table_store_set_rules(struct table_store *store, struct table_segment *rules);
-/* Its two halves. The first takes the time, and may run on any thread. The second returns the old.
+/*
+ * Its two halves. The first takes the time, and may run on any thread. The second returns the old.
  */
 void table_rules_finish(struct table_segment *rules);
 [[nodiscard]] struct table_segment *table_store_swap_rules(struct table_store *store,

@@ -19,7 +19,8 @@ struct text_buffer incident_advice(const struct incident *incident);
 void describe_incident(struct writer *writer, const struct incident *incident);
 void describe_probe_report(struct writer *writer, const struct probe_report *report);
 
-/* What passes and what does not on a blocked way, as a sentence without its capital and full stop.
+/*
+ * What passes and what does not on a blocked way, as a sentence without its capital and full stop.
  */
 void findings_say_block(const struct findings *findings, struct text_buffer *out);
 /* Adds a clause on the link counters that rose, if any did. */

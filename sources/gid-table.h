@@ -34,7 +34,8 @@ const struct local_address *gid_table_find(const struct gid_table *table, uint8_
 					   const struct address *address);
 const struct local_address *gid_table_at(const struct gid_table *table, uint8_t number, int index);
 
-/* Calls @callback with an EVENT_ADDRESS, less its time, for each address that went, moved or came.
+/*
+ * Calls @callback with an EVENT_ADDRESS, less its time, for each address that went, moved or came.
  */
 void gid_table_compare(const struct gid_table *before, const struct gid_table *after,
 		       void (*callback)(void *userdata, struct event *event), void *userdata);

@@ -42,7 +42,8 @@ static constexpr uint64_t SHARED_GAP_USEC = 4 * USEC_PER_SEC;
 /* The gap between two dumps of a device is a fixed part, and a part for each of its QPs. */
 static constexpr uint64_t DUMP_GAP_USEC = USEC_PER_SEC;
 static constexpr uint64_t DUMP_GAP_PER_QP_USEC = 25 * USEC_PER_MSEC;
-/* For a dump after a failure or a loss of events, for a driver with no firmware, and for a count.
+/*
+ * For a dump after a failure or a loss of events, for a driver with no firmware, and for a count.
  */
 static constexpr uint64_t SHORT_GAP_PER_QP_USEC = 2 * USEC_PER_MSEC;
 /* A dump that left doubt is repeated after 1 s, and then after twice the time, up to 17 minutes. */
@@ -372,7 +373,8 @@ static void plan_poll(struct polled *polled, struct readout *readout, uint64_t n
 		readout->ports[number - 1].wanted = device_port(polled->device, number) &&
 						    (!busy || port_is_busy(polled, number, now));
 	}
-	/* To count QPs, the kernel walks all that the device has. With events it is a safety net.
+	/*
+	 * To count QPs, the kernel walks all that the device has. With events it is a safety net.
 	 */
 	readout->count = now >= polled->counted_usec + polled->qp_count * SHORT_GAP_PER_QP_USEC *
 							       (polled->poller->traced ? 2 : 1);
@@ -619,7 +621,8 @@ static void observe_connection(struct poller *poller, const struct event *event)
 
 	if (!polled || !device_port(polled->device, event->port_id.number))
 		return;
-	/* The trace has told of a CM connection's QP, and perhaps of its end, before a hook does.
+	/*
+	 * The trace has told of a CM connection's QP, and perhaps of its end, before a hook does.
 	 */
 	if (event->type != EVENT_QP_READY || !event->flow.cm || !poller->traced)
 		inventory_observe(&polled->inventory, event);

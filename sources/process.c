@@ -66,7 +66,8 @@ static void take_job_number(struct process *process, const char *digits, const c
 		text_copy(process->job, sizeof(process->job), digits, length);
 }
 
-/* ".../slurmstepd.scope/job_42/step_0/..." with cgroup v2, and "/slurm/uid_0/job_42/..." with v1.
+/*
+ * ".../slurmstepd.scope/job_42/step_0/..." with cgroup v2, and "/slurm/uid_0/job_42/..." with v1.
  */
 static void find_slurm_job(struct process *process, const char *path)
 {

@@ -35,7 +35,8 @@ struct driver_info {
 	uint8_t kernel_id;	      /* RDMA_DRIVER_* */
 	struct adapter_traits traits; /* before the policy's "drivers" */
 	bool own_timing;	      /* otherwise what a policy says of "other" holds for it too */
-	/* Elsewhere a port's counters include QPs that no dump lists, such as those made by DEVX.
+	/*
+	 * Elsewhere a port's counters include QPs that no dump lists, such as those made by DEVX.
 	 */
 	bool counts_only_visible_qps;
 	uint32_t least_hw_ver;			/* where one kernel driver has several rows */

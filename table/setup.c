@@ -70,7 +70,8 @@ uint8_t setup_retry_count(struct setup *setup, time_exponent_t lifetime, uint8_t
 		asked.timeout = setup->asked.timeout;
 	timers = choose_timers(setup, asked);
 	if (timers.timeout != timeout) {
-		/* The path has settled the peer's timeout, so the count alone must meet the rule.
+		/*
+		 * The path has settled the peer's timeout, so the count alone must meet the rule.
 		 */
 		tuning.ack_timeout = timeout;
 		timers = tuning_timers(&tuning, traits, asked);

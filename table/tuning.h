@@ -79,7 +79,8 @@ struct learned {
 #define IGNORES_RNR_TIMER 0x08
 #define RESENDS_EARLY 0x10
 
-/* In place of a boolean: survive cannot count on 7 retries being endless, nor fail_within on not.
+/*
+ * In place of a boolean: survive cannot count on 7 retries being endless, nor fail_within on not.
  */
 #define SEVEN_UNKNOWN 2
 

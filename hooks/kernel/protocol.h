@@ -40,7 +40,8 @@ enum hook_command {
 	HOOK_CMD_REPORTS,
 	/* As LOAD, for the rules, which are then only kept. A LOAD may go on meanwhile. */
 	HOOK_CMD_STAGE,
-	/* DATA: a segment's header. Puts the staged rules in force, or fails if they have another.
+	/*
+	 * DATA: a segment's header. Puts the staged rules in force, or fails if they have another.
 	 */
 	HOOK_CMD_COMMIT,
 };

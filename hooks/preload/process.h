@@ -36,6 +36,8 @@ void record_forget(const void *owner);
 bool process_begin_setup(struct setup *setup, struct ibv_context *context,
 			 struct table_query query);
 
-/* Adds the device and the process. It never waits: a report that the daemon has no room for is
- * lost. */
+/*
+ * Adds the device and the process. It never waits: a report that the daemon has no room for is
+ * lost.
+ */
 void process_report(struct hook_report report, struct ibv_context *context);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Prints how many events the diagnosis takes in a second of CPU time, with a given number of peers.
+/*
+ * Prints how many events the diagnosis takes in a second of CPU time, with a given number of peers.
  */
 #include <time.h>
 

@@ -362,7 +362,8 @@ static void test_loss_and_a_full_queue_are_loss(void **state)
 		sim->hosts->process_gone = true;
 		sim_run(sim, 20 * SECONDS);
 		assert_true(flow->failed && sim->incident_count == 1);
-		/* A queue that no probe happened to meet leaves the other fault, which is true too.
+		/*
+		 * A queue that no probe happened to meet leaves the other fault, which is true too.
 		 */
 		if (sim->incidents->cause != CAUSE_UNKNOWN &&
 		    (sim->incidents->cause != CAUSE_PEER_PROCESS_GONE || !sim->hosts->behind_queue))

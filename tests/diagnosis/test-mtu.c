@@ -47,7 +47,8 @@ static void test_no_trap_lowers_an_mtu(void **state)
 			sim->hosts[i].filters_udp = !sim_pick(sim, 3);
 			sim->hosts[i].ignores_rdma = !sim_pick(sim, 6);
 		}
-		/* The peers may first be seen at a small link MTU, and before or after the traps.
+		/*
+		 * The peers may first be seen at a small link MTU, and before or after the traps.
 		 */
 		if (!sim_pick(sim, 4))
 			sim_set_link(sim, true, MTU_CODE_1024);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The parts of a path answer that need no subnet: messages, arithmetic, the cache's bound, ibacm.
+/*
+ * The parts of a path answer that need no subnet: messages, arithmetic, the cache's bound, ibacm.
  */
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* lab-fan-out PEER...: connects to lab-cm on each peer in turn, as a rank of a starting job does.
+/*
+ * lab-fan-out PEER...: connects to lab-cm on each peer in turn, as a rank of a starting job does.
  */
 #include <err.h>
 #include <rdma/rdma_cma.h>

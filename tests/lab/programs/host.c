@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Runs the main() of a plug-in, whose libraries stay out of the global scope as in MPI or Python.
+/*
+ * Runs the main() of a plug-in, whose libraries stay out of the global scope as in MPI or Python.
  */
 #include <dlfcn.h>
 #include <err.h>

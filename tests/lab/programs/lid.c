@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* Takes an RC or XRC QP to RTS by LID alone, and prints what it got. Nothing need be at that LID.
+/*
+ * Takes an RC or XRC QP to RTS by LID alone, and prints what it got. Nothing need be at that LID.
  */
 #include <err.h>
 #include <stdlib.h>
