@@ -65,8 +65,8 @@ def owner(qp: Qp) -> bytes:
 def describe_qp(device: Device, qp: Qp) -> bytes:
     device.query_qp(qp)
     return b"".join([u32(PORT_INDEX, qp.port), u32(LQPN, qp.number), owner(qp),
-                     u32(RQPN, qp.remote), u32(RQ_PSN, qp.psn // 2) * (qp.kind == RC), u32(SQ_PSN, qp.psn),
-                     u8(TYPE, qp.kind), u8(STATE, qp.state)])
+                     u32(RQPN, qp.remote), u32(RQ_PSN, qp.psn // 2) * (qp.kind == RC),
+                     u32(SQ_PSN, qp.psn), u8(TYPE, qp.kind), u8(STATE, qp.state)])
 
 
 def socket_address(kind: int, address: str, port: int) -> bytes:
