@@ -21,7 +21,7 @@ static void show_field(const char *label, const char *text)
 	char clean[WRITER_TEXT_MAX];
 
 	if (*text)
-		output_field(label, "%s", text_copy(clean, sizeof(clean), text, sizeof(clean)));
+		output_field(label, "%s", text_copy(clean, sizeof(clean), text, strlen(text)));
 }
 
 static struct text_buffer describe_when(const struct json_object *record)
