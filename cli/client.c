@@ -144,7 +144,7 @@ int client_send(sd_bus_message *call, sd_bus_message **reply)
 	return sd_bus_call(nullptr, call, 0, &error, reply) < 0 ? client_refused(&error) : 0;
 }
 
-int client_send_page(sd_bus_message *call, sd_bus_message **reply)
+static int send_page(sd_bus_message *call, sd_bus_message **reply)
 {
 	_cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
 
@@ -156,22 +156,19 @@ int client_send_page(sd_bus_message *call, sd_bus_message **reply)
 	return -EAGAIN;
 }
 
-int client_fetch_page(sd_bus_message *call, uint64_t *cursor, struct json_object **ret)
+int client_fetch_page(sd_bus_message *call, uint64_t *cursor,
+		      void (*read_list)(sd_bus_message *reply, void *userdata), void *userdata)
 {
 	_cleanup_message_ sd_bus_message *reply = nullptr;
-	_cleanup_json_ struct json_object *page = nullptr;
 	int r = sd_bus_message_append(call, "t", *cursor);
 
 	if (r < 0)
 		return client_fail(r);
-	r = client_send_page(call, &reply);
+	r = send_page(call, &reply);
 	if (r)
 		return r;
-	page = json_from_message(reply);
-	if (sd_bus_message_read(reply, "t", cursor) <= 0)
-		return client_fail(-EBADMSG);
-	*ret = TAKE_PTR(page);
-	return 0;
+	read_list(reply, userdata);
+	return sd_bus_message_read(reply, "t", cursor) > 0 ? 0 : client_fail(-EBADMSG);
 }
 
 int client_call(const char *method, sd_bus_message **reply, const char *types, ...)

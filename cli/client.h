@@ -25,10 +25,13 @@ int client_turn(sd_bus *bus, uint64_t timeout_usec);
 int client_new_call(const char *method, sd_bus_message **ret);
 /* @reply may be NULL. */
 int client_send(sd_bus_message *call, sd_bus_message **reply);
-/* A long list may use up our share of the daemon's time: then this pauses, and returns -EAGAIN. */
-int client_send_page(sd_bus_message *call, sd_bus_message **reply);
-/* The same, for a method that takes a cursor last and gives records and the next cursor. */
-int client_fetch_page(sd_bus_message *call, uint64_t *cursor, struct json_object **ret);
+/*
+ * For a method that takes a cursor last, and gives a list, which @read_list reads, and the next
+ * cursor. A long list may use up our share of the daemon's time: then this pauses, and returns
+ * -EAGAIN.
+ */
+int client_fetch_page(sd_bus_message *call, uint64_t *cursor,
+		      void (*read_list)(sd_bus_message *reply, void *userdata), void *userdata);
 int client_call(const char *method, sd_bus_message **reply, const char *types, ...);
 /* For a method without arguments that gives a record or a list of records. */
 int client_call_json(const char *method, struct json_object **ret);

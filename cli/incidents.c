@@ -48,6 +48,11 @@ static int append_filter(sd_bus_message *call, const struct incident_query *quer
 	return r < 0 ? r : sd_bus_message_close_container(call);
 }
 
+static void read_page(sd_bus_message *reply, void *page)
+{
+	*(struct json_object **)page = json_from_message(reply);
+}
+
 static int add_page(const struct incident_query *query, uint64_t *cursor, struct json_object *all)
 {
 	_cleanup_message_ sd_bus_message *call = nullptr;
@@ -60,15 +65,17 @@ static int add_page(const struct incident_query *query, uint64_t *cursor, struct
 	r = append_filter(call, query);
 	if (r < 0)
 		return client_fail(r);
-	r = client_fetch_page(call, cursor, &page);
+	r = client_fetch_page(call, cursor, read_page, (void *)&page);
+	if (r)
+		return r;
 	FOREACH_ITEM(record, page, nullptr) {
 		json_object_array_add(all, json_object_get(record));
 		if (json_object_array_length(all) == query->limit) {
 			*cursor = 0;
-			return 0;
+			break;
 		}
 	}
-	return r;
+	return 0;
 }
 
 static int ask_daemon(const struct incident_query *query, struct json_object **ret)

@@ -8,18 +8,32 @@ static struct json_object *new_number(uint64_t value)
 	return value == NUMBER_NONE ? nullptr : json_object_new_uint64(value);
 }
 
+/* With no @types, sd-bus works out those of each field. */
+static void read_fields(sd_bus_message *message, const char *types, struct json_object *record)
+{
+	const char *name;
+
+	while (sd_bus_message_enter_container(message, 'e', types) > 0 &&
+	       sd_bus_message_read_basic(message, 's', &name) > 0) {
+		json_object_object_add(record, name, json_from_message(message));
+		(void)sd_bus_message_exit_container(message);
+	}
+}
+
 static struct json_object *read_record(sd_bus_message *message)
 {
 	struct json_object *record = json_object_new_object();
-	const char *name;
 
-	while (sd_bus_message_enter_container(message, 'e', nullptr) > 0 &&
-	       sd_bus_message_read(message, "s", &name) > 0) {
-		json_object_object_add_ex(record, name, json_from_message(message),
-					  JSON_C_OBJECT_ADD_KEY_IS_NEW);
-		(void)sd_bus_message_exit_container(message);
-	}
+	read_fields(message, nullptr, record);
 	return record;
+}
+
+bool json_refill(sd_bus_message *message, struct json_object *record)
+{
+	if (sd_bus_message_enter_container(message, 'a', "{sv}") <= 0)
+		return false;
+	read_fields(message, "sv", record);
+	return sd_bus_message_exit_container(message) >= 0;
 }
 
 static struct json_object *read_list(sd_bus_message *message)
@@ -31,16 +45,13 @@ static struct json_object *read_list(sd_bus_message *message)
 	return list;
 }
 
-struct json_object *json_from_message(sd_bus_message *message)
+static struct json_object *read_value(sd_bus_message *message, char type, const char *contents)
 {
 	struct json_object *value;
-	const char *contents, *text;
+	const char *text;
 	uint64_t number;
-	char type;
 	int flag;
 
-	if (sd_bus_message_peek_type(message, &type, &contents) <= 0)
-		return nullptr;
 	if (type == 's' && sd_bus_message_read_basic(message, type, &text) > 0)
 		return json_object_new_string(text);
 	if (type == 't' && sd_bus_message_read_basic(message, type, &number) > 0)
@@ -53,13 +64,23 @@ struct json_object *json_from_message(sd_bus_message *message)
 		return nullptr;
 	}
 	if (type == 'v')
-		value = json_from_message(message);
+		value = read_value(message, contents[0], contents + 1);
 	else if (contents[0] == '{')
 		value = read_record(message);
 	else
 		value = read_list(message);
 	(void)sd_bus_message_exit_container(message);
 	return value;
+}
+
+struct json_object *json_from_message(sd_bus_message *message)
+{
+	const char *contents;
+	char type;
+
+	if (sd_bus_message_peek_type(message, &type, &contents) <= 0)
+		return nullptr;
+	return read_value(message, type, contents);
 }
 
 const char *json_text(const struct json_object *record, const char *name)

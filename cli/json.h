@@ -8,6 +8,11 @@
 
 /* Reads the next value: a record, a list of them, or a basic one. */
 struct json_object *json_from_message(sd_bus_message *message);
+/*
+ * Reads the next of a list of records with equal fields into @record, which serves them all in
+ * turn, and so spares most allocations. Returns false at the list's end.
+ */
+bool json_refill(sd_bus_message *message, struct json_object *record);
 
 /* A field that is missing or null reads as "", NUMBER_NONE, false or an empty list. */
 const char *json_text(const struct json_object *record, const char *name);

@@ -85,8 +85,22 @@ static void add_peer(struct listing *listing, struct json_object *record,
 	listing_add_json(listing, record);
 }
 
-static int request_peers(const struct options *options, uint64_t cursor, sd_bus_message **reply)
+static void read_peers(sd_bus_message *reply, void *listing)
 {
+	_cleanup_json_ struct json_object *record = json_object_new_object();
+	struct peer_row row;
+
+	(void)sd_bus_message_enter_container(reply, 'a', "(" BUS_PEER_ROW ")");
+	while (sd_bus_message_read(reply, "(" BUS_PEER_ROW ")", &row.address, &row.ip, &row.device,
+				   &row.port, &row.rule, &row.verdict, &row.mtu,
+				   &row.connections) > 0)
+		add_peer(listing, record, &row);
+	(void)sd_bus_message_exit_container(reply);
+}
+
+static int add_page_of_peers(struct listing *listing, uint64_t *cursor)
+{
+	const struct options *options = listing->options;
 	const char *const filter[][2] = {
 		{ "peers", options->count ? options->arguments[0] : nullptr },
 		{ "device", options->device },
@@ -104,27 +118,7 @@ static int request_peers(const struct options *options, uint64_t cursor, sd_bus_
 			r = sd_bus_message_append(call, "{ss}", filter[i][0], filter[i][1]);
 	if (r >= 0)
 		r = sd_bus_message_close_container(call);
-	if (r >= 0)
-		r = sd_bus_message_append(call, "t", cursor);
-	return r < 0 ? client_fail(r) : client_send_page(call, reply);
-}
-
-static int add_page_of_peers(struct listing *listing, uint64_t *cursor)
-{
-	_cleanup_json_ struct json_object *record = json_object_new_object();
-	_cleanup_message_ sd_bus_message *reply = nullptr;
-	struct peer_row row;
-	int r = request_peers(listing->options, *cursor, &reply);
-
-	if (r)
-		return r;
-	(void)sd_bus_message_enter_container(reply, 'a', "(" BUS_PEER_ROW ")");
-	while (sd_bus_message_read(reply, "(" BUS_PEER_ROW ")", &row.address, &row.ip, &row.device,
-				   &row.port, &row.rule, &row.verdict, &row.mtu,
-				   &row.connections) > 0)
-		add_peer(listing, record, &row);
-	(void)sd_bus_message_exit_container(reply);
-	return sd_bus_message_read(reply, "t", cursor) > 0 ? 0 : client_fail(-EBADMSG);
+	return r < 0 ? client_fail(r) : client_fetch_page(call, cursor, read_peers, listing);
 }
 
 /* A list that fails midway is left unfinished, so that no script takes it for the whole. */
@@ -190,17 +184,15 @@ static struct short_text change_of(struct json_object *connection, const char *a
 	return out;
 }
 
-/* Sends @call with the cursor as its last argument, and lists the records that come back. */
-static int add_page_of_records(struct listing *listing, sd_bus_message *call, uint64_t *cursor,
-			       void (*add_row)(struct listing *, struct json_object *))
+static void read_records(sd_bus_message *reply, struct listing *listing,
+			 void (*add_row)(struct listing *, struct json_object *))
 {
-	_cleanup_json_ struct json_object *page = nullptr;
-	struct json_object *record;
-	int r = client_fetch_page(call, cursor, &page);
+	_cleanup_json_ struct json_object *record = json_object_new_object();
 
-	FOREACH_ITEM(record, page, nullptr)
+	(void)sd_bus_message_enter_container(reply, 'a', "a{sv}");
+	while (json_refill(reply, record))
 		(listing->options->json ? listing_add_json : add_row)(listing, record);
-	return r;
+	(void)sd_bus_message_exit_container(reply);
 }
 
 static void add_connection(struct listing *listing, struct json_object *c)
@@ -217,6 +209,11 @@ static void add_connection(struct listing *listing, struct json_object *c)
 					  change_of(c, "asked_rnr_timer").text });
 }
 
+static void read_connections(sd_bus_message *reply, void *listing)
+{
+	read_records(reply, listing, add_connection);
+}
+
 static int add_page_of_connections(struct listing *listing, uint64_t *cursor)
 {
 	_cleanup_message_ sd_bus_message *call = nullptr;
@@ -227,7 +224,7 @@ static int add_page_of_connections(struct listing *listing, uint64_t *cursor)
 	r = sd_bus_message_append(call, "b", (int)listing->options->all);
 	if (r < 0)
 		return client_fail(r);
-	return add_page_of_records(listing, call, cursor, add_connection);
+	return client_fetch_page(call, cursor, read_connections, listing);
 }
 
 int verb_connections(const struct options *options)
@@ -253,6 +250,11 @@ static void add_rule(struct listing *listing, struct json_object *rule)
 					  json_text(rule, "settings") });
 }
 
+static void read_rules(sd_bus_message *reply, void *listing)
+{
+	read_records(reply, listing, add_rule);
+}
+
 static int add_page_of_rules(struct listing *listing, uint64_t *cursor)
 {
 	_cleanup_message_ sd_bus_message *call = nullptr;
@@ -260,7 +262,7 @@ static int add_page_of_rules(struct listing *listing, uint64_t *cursor)
 
 	if (r)
 		return r;
-	return add_page_of_records(listing, call, cursor, add_rule);
+	return client_fetch_page(call, cursor, read_rules, listing);
 }
 
 int verb_rules(const struct options *options)

@@ -33,9 +33,24 @@ void message_writer_append(struct message_writer *w, const char *types, ...)
 	va_end(arguments);
 }
 
+/* As message_writer_append() would, without the time that it takes to parse a signature. */
+static void put_field(struct writer *writer, const char *name, const char *type, const void *value)
+{
+	struct message_writer *w = self(writer);
+
+	message_writer_open(w, 'e', "sv");
+	if (w->error >= 0)
+		w->error = sd_bus_message_append_basic(w->reply, 's', name);
+	message_writer_open(w, 'v', type);
+	if (w->error >= 0)
+		w->error = sd_bus_message_append_basic(w->reply, type[0], value);
+	message_writer_close(w);
+	message_writer_close(w);
+}
+
 static void put_number(struct writer *writer, const char *name, uint64_t value)
 {
-	message_writer_append(self(writer), "{sv}", name, "t", value);
+	put_field(writer, name, "t", &value);
 }
 
 /* A text that was cut to fit may end in half a character, which the bus would refuse. */
@@ -44,15 +59,14 @@ static void put_string(struct writer *writer, const char *name, const char *valu
 	char text[WRITER_TEXT_MAX];
 
 	if (value)
-		message_writer_append(self(writer), "{sv}", name, "s",
-				      text_copy(text, sizeof(text), value, sizeof(text)));
+		put_field(writer, name, "s", text_copy(text, sizeof(text), value, sizeof(text)));
 	else
 		put_number(writer, name, NUMBER_NONE);
 }
 
 static void put_flag(struct writer *writer, const char *name, bool value)
 {
-	message_writer_append(self(writer), "{sv}", name, "b", (int)value);
+	put_field(writer, name, "b", &(int){ value });
 }
 
 static void open_array(struct writer *writer, const char *name, const char *type)
