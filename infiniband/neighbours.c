@@ -323,8 +323,11 @@ size_t neighbours_ips_of_path(struct neighbours *neighbours, const struct path_k
 
 	if (!host)
 		return 0;
-	if (host->addresses->next)
-		DL_FOREACH(host->addresses, neighbour)
-			find_pkey(neighbours, neighbour);
+	if (!host->addresses->next) {
+		ips[0] = host->addresses->ip;
+		return 1;
+	}
+	DL_FOREACH(host->addresses, neighbour)
+		find_pkey(neighbours, neighbour);
 	return likeliest_ips(host, key, ips, max);
 }

@@ -14,6 +14,7 @@
 #include "table.h"
 
 #define HASH_PRIME 0x9e3779b97f4a7c15ULL
+#define SEGMENT_SMALL 64 /* entries */
 
 /* One-to-one in each argument, so a change to a single word always shows. */
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -104,8 +105,10 @@ uint32_t table_rank(const struct table_segment *segment, const struct table_key 
 		uint32_t middle = low + (high - low) / 2;
 
 		/* In a large table the time goes on waiting for memory. */
-		__builtin_prefetch(&segment->entries[low + (middle - low) / 2]);
-		__builtin_prefetch(&segment->entries[middle + (high - middle) / 2]);
+		if (segment->count > SEGMENT_SMALL) {
+			__builtin_prefetch(&segment->entries[low + (middle - low) / 2]);
+			__builtin_prefetch(&segment->entries[middle + (high - middle) / 2]);
+		}
 		if (compare_keys(&segment->entries[middle].key, key) <= 0)
 			low = middle + 1;
 		else
@@ -117,9 +120,14 @@ uint32_t table_rank(const struct table_segment *segment, const struct table_key 
 const struct table_entry *table_find(const struct table_segment *segment,
 				     const struct table_key *key)
 {
-	uint32_t rank = segment && segment->count ? table_rank(segment, key) : 0;
+	uint32_t rank;
 
-	if (!rank || table_key_compare(&segment->entries[rank - 1].key, key) != 0)
+	/* Most keys that are not there are of a kind that the segment lacks. */
+	if (!segment || !segment->count || key->kind < segment->entries[0].key.kind ||
+	    key->kind > segment->entries[segment->count - 1].key.kind)
+		return NULL;
+	rank = table_rank(segment, key);
+	if (!rank || compare_keys(&segment->entries[rank - 1].key, key) != 0)
 		return NULL;
 	return &segment->entries[rank - 1];
 }

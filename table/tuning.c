@@ -159,8 +159,8 @@ static void try_timeout(const struct tuning *t, const struct adapter_traits *tra
 {
 	bool count_is_free = t->retry_count == CODE_UNSET && asked.retry_count;
 
-	for (struct qp_timers timers = { timeout, 0 }; timers.retry_count <= RETRY_MAX;
-	     timers.retry_count++) {
+	for (int count = RETRY_MAX; count >= 0; count--) {
+		struct qp_timers timers = { timeout, count };
 		struct choice choice;
 
 		/* We never choose that one lost packet ends a connection, or that nothing does. */
@@ -170,6 +170,9 @@ static void try_timeout(const struct tuning *t, const struct adapter_traits *tra
 		choice = weigh(t, traits, asked, timers);
 		if (is_better(&choice, best))
 			*best = choice;
+		/* Fewer retries than the program's are of use only against fail_within. */
+		if (count <= asked.retry_count && !choice.cost[COST_TOO_SLOW])
+			break;
 	}
 }
 
@@ -209,6 +212,8 @@ struct qp_timers tuning_timers(const struct tuning *t, const struct adapter_trai
 	if (asked.retry_count)
 		asked.retry_count = code_or(t->retry_count, asked.retry_count);
 
+	if (!t->survive_ms && !t->fail_within_ms)
+		return asked;
 	best = weigh(t, traits, asked, asked);
 	if (meets_rule(&best))
 		return asked;

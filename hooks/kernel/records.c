@@ -36,15 +36,20 @@ static u32 key_hash(const struct record_key *key)
 	return hsiphash(key, sizeof(*key), &secret);
 }
 
-struct record *record_find(const struct record_key *key)
+static struct record *find_by_hash(const struct record_key *key, u32 hash)
 {
 	struct record *record;
 
 	lockdep_assert_held(&records_lock);
-	hash_for_each_possible(by_key, record, by_key, key_hash(key))
+	hash_for_each_possible(by_key, record, by_key, hash)
 		if (!memcmp(&record->key, key, sizeof(*key)))
 			return record;
 	return NULL;
+}
+
+struct record *record_find(const struct record_key *key)
+{
+	return find_by_hash(key, key_hash(key));
 }
 
 struct record *record_find_cm_id(__be32 cm_id)
@@ -72,18 +77,19 @@ void record_free(struct record *record)
 struct record *record_add(const struct record_key *key, const struct setup *setup)
 {
 	struct record *record = kzalloc(sizeof(*record), GFP_ATOMIC | __GFP_NOWARN);
+	u32 hash = key_hash(key);
 
 	/* @setup may be in the record that makes way. */
 	if (record)
 		record->setup = *setup;
-	record_free(record_find(key));
+	record_free(find_by_hash(key, hash));
 	if (!record)
 		return NULL;
 	if (count >= RECORDS_MAX)
 		record_free(list_first_entry(&by_age, struct record, by_age));
 
 	record->key = *key;
-	hash_add(by_key, &record->by_key, key_hash(key));
+	hash_add(by_key, &record->by_key, hash);
 	list_add_tail(&record->by_age, &by_age);
 	WRITE_ONCE(count, count + 1);
 	return record;
