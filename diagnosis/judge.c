@@ -42,6 +42,8 @@ static enum verdict judge_peer(const struct diagnosis *diagnosis, const struct p
 	const struct peer_faults *faults = peer_faults(peer);
 	bool failed = faults->failed_usec;
 
+	if (!peer->faults && !peer->learned.value[LEARNED_MTU])
+		return peer->worked ? VERDICT_HEALTHY : VERDICT_UNKNOWN;
 	if (failed && faults->silent_usec)
 		return peer->worked ? VERDICT_DOWN : VERDICT_NEVER_REACHED;
 	if (faults->silent_usec && faults->silence_is_sure)

@@ -102,11 +102,13 @@ uint64_t adapt_decay(struct diagnosis *diagnosis, struct port *port, struct peer
 	for (int kind = 0; kind < LEARNED_COUNT && !diagnosis->frozen; kind++) {
 		uint32_t value = learned->value[kind];
 
+		if (!value)
+			continue;
 		/* The policy's decay may have been shortened since. */
 		learned->expires_usec[kind] =
 			MIN(learned->expires_usec[kind],
 			    diagnosis->now_usec + hold_time_usec(diagnosis, kind));
-		if (value && learned->expires_usec[kind] <= diagnosis->now_usec)
+		if (learned->expires_usec[kind] <= diagnosis->now_usec)
 			learned_set(
 				diagnosis, port, peer,
 				(struct history_entry){ .kind = kind,

@@ -339,7 +339,7 @@ void probe_sessions_start(struct diagnosis *diagnosis)
 
 	assert(most <= ARRAY_SIZE(sessions->slots));
 	sessions->request_is_new = false;
-	while (sessions->running < most) {
+	while ((sessions->requests || diagnosis->waiting) && sessions->running < most) {
 		struct request *request = sessions->requests_turn || !diagnosis->waiting
 						  ? take_request(sessions)
 						  : nullptr;

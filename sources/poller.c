@@ -618,6 +618,7 @@ static void observe_connection(struct poller *poller, const struct event *event)
 {
 	struct polled *polled = find_polled(poller, event->port_id.device_index);
 	uint64_t now;
+	bool is_news;
 
 	if (!polled || !device_port(polled->device, event->port_id.number))
 		return;
@@ -629,9 +630,11 @@ static void observe_connection(struct poller *poller, const struct event *event)
 	if (event->type != EVENT_CONNECTING && event->type != EVENT_QP_READY)
 		return;
 	now = now_usec();
+	is_news = polled->poll_usec == USEC_NEVER || polled->dump_wanted_usec > now + DUMP_GAP_USEC;
 	make_busy(polled, event->port_id.number, now);
 	want_dump(polled, now + DUMP_GAP_USEC);
-	schedule(polled);
+	if (is_news)
+		schedule(polled);
 }
 
 static void poller_observe(struct source *source, const struct event *event)

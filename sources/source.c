@@ -12,6 +12,8 @@ void source_add(struct source_context *context, struct source *source, const str
 	source->ops = ops;
 	source->context = context;
 	DL_APPEND(context->sources, source);
+	if (ops->observe)
+		LL_APPEND2(context->observers, source, next_observer);
 }
 
 void source_emit(struct source *source, struct event *event)
@@ -20,9 +22,8 @@ void source_emit(struct source *source, struct event *event)
 	struct source *observer;
 
 	context->sink(context->userdata, event);
-	DL_FOREACH(context->sources, observer)
-		if (observer->ops->observe)
-			observer->ops->observe(observer, event);
+	LL_FOREACH2(context->observers, observer, next_observer)
+	observer->ops->observe(observer, event);
 }
 
 void source_emit_lost(struct source *source, uint64_t count)
@@ -48,6 +49,7 @@ void source_context_deinit(struct source_context *context)
 {
 	struct source *oldest = TAKE_PTR(context->sources);
 
+	context->observers = nullptr;
 	for (struct source *source = oldest ? oldest->prev : nullptr, *older; source;
 	     source = older) {
 		older = source == oldest ? nullptr : source->prev;

@@ -28,7 +28,7 @@ struct source_ops {
 };
 
 struct source {
-	struct source *prev, *next;
+	struct source *prev, *next, *next_observer;
 	const struct source_ops *ops;
 	struct source_context *context;
 };
@@ -42,7 +42,7 @@ struct source_context {
 	struct queries *queries; /* paces probes and SA queries */
 	struct devices *devices; /* finds the port of a device index, a name or an address */
 
-	struct source *sources; /* oldest first */
+	struct source *sources, *observers; /* oldest first */
 	uint64_t lost_events;
 	bool flushing;
 };
