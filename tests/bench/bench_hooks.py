@@ -18,7 +18,8 @@ POLICY = f"""
       - {{name: small, match: {{service: 7001}}, mtu: 1024}}"""
 SCHEDULE = "\n      - {name: hasty, match: {service: 7002}, mtu: 1024, connect: {timeout: 9s}}"
 UNRELATED = "env LD_PRELOAD=libyaml-0.so.2"  # its mappings alone move the cost of each mmap
-CONNECTS, ROUNDS, RULES = 200, 3, 100_000
+# The daemon's last batch comes after the timed window, so the window must hold many.
+CONNECTS, ROUNDS, RULES = 1000, 3, 100_000
 
 
 def test_data_path(lab, capsys):
