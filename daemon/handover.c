@@ -5,7 +5,8 @@
  * the form of a hook's reports, which carry their own version.
  *
  * The next believes one only when the kernel lists a QP with the same number, owner and remote QP,
- * and only after a short break, since a number may be used again.
+ * and only after a short break, since a number may be used again. So a QP is left out until a hook
+ * or a dump has told its remote QP.
  */
 #include "daemon/handover.h"
 
@@ -22,15 +23,10 @@
 
 static constexpr uint64_t GOOD_FOR_USEC = USEC_PER_MINUTE;
 
-struct handed_qp {
-	struct hook_report report;
-	uint64_t remote_qpn; /* 0 if no dump has listed it yet */
-};
-
 struct handed {
 	uint64_t usec;
 	uint64_t count;
-	struct handed_qp qps[]; /* in order */
+	struct hook_report qps[]; /* in order */
 };
 
 struct handover {
@@ -40,7 +36,7 @@ struct handover {
 
 static size_t handed_size(size_t count)
 {
-	return sizeof(struct handed) + count * sizeof(struct handed_qp);
+	return sizeof(struct handed) + count * sizeof(struct hook_report);
 }
 
 static int by_number(const void *left, const void *right)
@@ -59,6 +55,7 @@ static struct hook_report report_of(const struct connection *c)
 		.version = REPORT_VERSION,
 		.flags = (flow->cm ? REPORT_CM : 0) | (flow->passive ? REPORT_PASSIVE : 0),
 		.qpn = flow->qpn,
+		.remote_qpn = flow->remote_qpn,
 		.pid = flow->pid,
 		.service = flow->service,
 		.peer = c->peer->key.address,
@@ -84,9 +81,8 @@ void handover_write(const struct diagnosis *diagnosis, const char *runtime_direc
 
 	for (; handed && c; c = c->by_qp.next)
 		if (c->state == CONNECTION_ESTABLISHED && c->peer && c->has_values &&
-		    !c->flow.untrusted)
-			handed->qps[handed->count++] =
-				(struct handed_qp){ report_of(c), c->flow.remote_qpn };
+		    !c->flow.untrusted && c->flow.remote_qpn)
+			handed->qps[handed->count++] = report_of(c);
 	if (!handed || !handed->count)
 		return;
 	handed->usec = now_usec();
@@ -149,16 +145,16 @@ bool handover_recall(const struct handover *handover, const struct diagnosis *di
 					 .device_index = found->port_id.device_index };
 	const struct handed *handed = handover->handed;
 	const struct connection *c;
-	const struct handed_qp *qp;
+	const struct hook_report *qp;
 
 	if (!handed)
 		return false;
 	c = connection_by_qp(diagnosis, key.device_index, key.qpn);
 	qp = bsearch(&key, handed->qps, handed->count, sizeof(*qp), by_number);
-	if (!c || !c->found || c->has_values || !qp || qp->report.pid != found->flow.pid ||
-	    (qp->remote_qpn && qp->remote_qpn != found->flow.remote_qpn) ||
-	    (c->peer && !address_equal(&c->peer->key.address, &qp->report.peer)) ||
-	    hook_report_parse(&qp->report, sizeof(qp->report), ret) < 0)
+	if (!c || !c->found || c->has_values || !qp || qp->pid != found->flow.pid ||
+	    qp->remote_qpn != found->flow.remote_qpn ||
+	    (c->peer && !address_equal(&c->peer->key.address, &qp->peer)) ||
+	    hook_report_parse(qp, sizeof(*qp), ret) < 0)
 		return false;
 	ret->usec = found->usec;
 	ret->flow.observed = true;

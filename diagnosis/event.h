@@ -76,7 +76,7 @@ struct flow {
 	struct address local;
 	uint32_t cm_id;
 	uint32_t qpn;
-	uint32_t remote_qpn; /* only a dump tells it */
+	uint32_t remote_qpn; /* 0 from the trace */
 	uint32_t pid;	     /* 0 for the kernel */
 	uint32_t send_psn, receive_psn;
 	uint16_t service;

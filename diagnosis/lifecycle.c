@@ -293,6 +293,7 @@ static void on_qp_ready(struct diagnosis *diagnosis, struct port *port, const st
 	}
 	if (!c->peer && !flow_is_selftest(&c->flow))
 		connection_set_peer(diagnosis, c, need_peer(diagnosis, port, flow));
+	c->flow.remote_qpn = flow->remote_qpn ?: c->flow.remote_qpn;
 	c->flow.gid_kind = flow->gid_kind;
 	c->flow.gid_index = flow->gid_index;
 	/* The CM's events lack the default class. */

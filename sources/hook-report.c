@@ -36,6 +36,7 @@ int hook_report_parse(const void *bytes, size_t size, struct event *ret)
 			.peer = report.peer,
 			.local = report.local,
 			.qpn = report.qpn,
+			.remote_qpn = report.remote_qpn,
 			.pid = report.pid,
 			.service = report.service,
 			.error = report.error,

@@ -49,6 +49,6 @@ struct hook_report {
 	uint32_t device_index; /* the kernel's, which a rename leaves as it is */
 	uint16_t error;	       /* a positive errno, or 0 */
 	uint16_t gid_index;    /* 0 if the QP names no GID */
-	uint32_t reserved;
+	uint32_t remote_qpn;
 	char comm[REPORT_COMM_MAX]; /* for a kernel client, its module */
 };

@@ -139,6 +139,7 @@ struct hook_report setup_report(const struct setup *setup, uint32_t qpn)
 		.version = REPORT_VERSION,
 		.flags = setup->flags,
 		.qpn = qpn,
+		.remote_qpn = setup->remote_qpn,
 		.service = setup->service,
 		.lid = setup->lid,
 		.peer = setup->peer,

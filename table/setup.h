@@ -16,13 +16,16 @@ struct cm_path {
 struct setup {
 	struct table_answer answer; /* as of the first step: a connection keeps its rule */
 	struct address peer;
-	struct address local; /* the caller fills it in, as it does gid_index and traffic_class */
-	uint16_t flags;	      /* REPORT_* */
+	uint16_t flags; /* REPORT_* */
 	uint16_t service;
 	uint16_t lid;
-	uint16_t gid_index;
 	uint8_t port;
+	/* The caller fills in these four. */
 	uint8_t traffic_class;
+	struct address local;
+	uint32_t remote_qpn;
+	uint16_t gid_index;
+
 	struct qp_values asked;
 	struct qp_values planted; /* ours, which the CM will hand to the QP as if asked for */
 	struct qp_values applied;

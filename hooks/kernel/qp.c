@@ -49,6 +49,7 @@ static struct record *record_at_rtr(const struct ib_qp *qp, const struct ib_qp_a
 		setup = cm->setup;
 	else if (!begin_without_cm(&setup, qp, &attr->ah_attr))
 		return NULL;
+	setup.remote_qpn = attr->dest_qp_num;
 	if (rdma_ah_get_ah_flags(&attr->ah_attr) & IB_AH_GRH) {
 		setup.traffic_class = attr->ah_attr.grh.traffic_class;
 		setup.gid_index = attr->ah_attr.grh.sgid_index;

@@ -56,6 +56,7 @@ static void begin_at_rtr(struct record *record, struct ibv_context *context,
 	} else {
 		record->begun = begin_without_cm(&record->setup, context, &attr->ah_attr);
 	}
+	record->setup.remote_qpn = attr->dest_qp_num;
 	if (attr->ah_attr.is_global) {
 		record->setup.traffic_class = attr->ah_attr.grh.traffic_class;
 		record->setup.gid_index = attr->ah_attr.grh.sgid_index;

@@ -2,6 +2,7 @@
 """A few trials of the fault league. tests/bench/bench_league.py plays them all."""
 
 import signal
+import time
 
 import league
 import pytest
@@ -46,6 +47,7 @@ def test_a_job_that_outlives_a_restart_gets_its_cause(lab):
     forgotten = start("192.0.2.7")
     restart(signal.SIGKILL)
     known = start(lab.b.address)
+    time.sleep(2.5)  # for a dump, which tells the remote QP
     restart(signal.SIGUSR2)
     eventually(lambda: addresses() == ["", lab.b.address])
 

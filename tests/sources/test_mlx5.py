@@ -107,21 +107,22 @@ def await_equal_lists(host):
                                         for qp in device.qps.values() if qp.kind == RC})
 
 
+def report(host, device, qp, remote=0):
+    peer = socket.inet_pton(socket.AF_INET6, f"::ffff:10.0.0.{qp.number % 100 + 2}")
+    values = bytes([14, 7, 7, 12, 3]) * 2
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as hook:
+        hook.sendto(struct.pack("HHII4x16s16x10sBBI4xI16s", 2, 0, qp.number, 0, peer, values, 1,
+                                104, device.index, remote, b"trainer"),
+                    str(host.rig.runtime / "reports"))
+
+
+def known(host):
+    await_equal_lists(host)
+    return {row["qpn"]: row["timeout"] for row in host.rig.json("connections") if row["address"]}
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root's reports count")
 def test_a_restart_hands_on_what_is_still_the_same_connection(host):
-    def report(qp):
-        peer = socket.inet_pton(socket.AF_INET6, f"::ffff:10.0.0.{qp.number % 100 + 2}")
-        values = bytes([14, 7, 7, 12, 3]) * 2
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as hook:
-            hook.sendto(struct.pack("HHII4x16s16x10sBBI8x16s", 2, 0, qp.number, 0, peer, values, 1,
-                                    104, device.index, b"trainer"),
-                        str(host.rig.runtime / "reports"))
-
-    def known():
-        await_equal_lists(host)
-        return {row["qpn"]: row["timeout"] for row in host.rig.json("connections")
-                if row["address"]}
-
     device = host.add_roce("mlx5_0", "10.0.0.1")
     same, reconnected, passed_on, gone = qps = [device.add_qp() for _ in range(4)]
     for qp in qps:
@@ -129,18 +130,38 @@ def test_a_restart_hands_on_what_is_still_the_same_connection(host):
     start(host)
     await_equal_lists(host)
     for qp in qps:
-        report(qp)
-    until(lambda: len(known()) == 4)
+        report(host, device, qp)
+    until(lambda: len(known(host)) == 4)
 
     host.rig.stop(signal.SIGUSR2)
     reconnected.remote += 1
     passed_on.pid = 1
     device.destroy(gone)
     start(host)
-    assert known() == {same.number: 14}
+    assert known(host) == {same.number: 14}
     host.rig.stop(signal.SIGKILL)
     start(host)
-    assert known() == {}
+    assert known(host) == {}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's reports count")
+def test_a_restart_does_not_give_a_new_qp_the_peer_of_one_that_no_dump_had_listed(host):
+    device = host.add_roce("mlx5_0", "10.0.0.1")
+    for _ in range(400):  # so that the next dump is 10 s away
+        device.add_qp()
+    start(host)
+    await_equal_lists(host)
+    told, untold, reconnected = qps = [device.add_qp() for _ in range(3)]
+    for qp in qps:
+        qp.pid = os.getpid()
+        report(host, device, qp, 0 if qp is untold else qp.remote)
+    until(lambda: sum(bool(row["address"]) for row in host.rig.json("connections")) == 3)
+
+    host.rig.stop(signal.SIGUSR2)
+    untold.remote += 1
+    reconnected.remote += 1
+    start(host)
+    assert known(host) == {told.number: 14}
 
 
 def test_devices_that_swap_names_keep_their_peers(host):
