@@ -184,7 +184,7 @@ PRIORITIES = {"until the answer": 1, "with all that follows": 3}
 
 
 @pytest.mark.parametrize("unit, scale, rounds", [
-    pytest.param("us", 1e6, 5, marks=pytest.mark.lab(**SUBNET_LAB)),
+    pytest.param("us", 1e6, 15, marks=pytest.mark.lab(**SUBNET_LAB)),
     pytest.param("instructions", 1e9, 3, marks=pytest.mark.lab(**SUBNET_LAB, icount=True))])
 def test_cached_route(lab, unit, scale, rounds):
     """The daemon also watches every connect, which ibacm does not."""
