@@ -199,7 +199,8 @@ static void plan_confirm(struct probe_plan *plan)
 	add_udp(plan, 0);
 	for (unsigned int i = 0; i < rdma && !plan->brief.ignores_rdma; i++)
 		add_rdma(plan, 0, i);
-	if (!plan->findings.has_route)
+	/* A neighbour entry that was read while the peer still answered may have changed since. */
+	if (!plan->findings.has_route || plan->ip_answered || plan->findings.round_trip_usec)
 		add_ip(plan, 1, PROBE_ROUTE, PROBE_SMALL);
 }
 

@@ -320,7 +320,7 @@ static void test_a_stale_neighbour_is_resolved_afresh_once(void **state)
 }
 
 /* The first check is still finding out that pings are filtered. */
-static void test_a_neighbour_that_goes_stale_at_first_contact(void **state)
+static void go_stale_at_first_contact(bool entry_is_overwritten)
 {
 	for (uint64_t usec = 10 * MSEC; usec < SECONDS; usec += 20 * MSEC) {
 		SEEDED_SIM(sim, "defaults: {ack_timeout: 30ms, retry_count: 2}", 1, HOSTS);
@@ -329,9 +329,21 @@ static void test_a_neighbour_that_goes_stale_at_first_contact(void **state)
 		sim_connect(sim, sim->hosts, false);
 		sim_run(sim, usec);
 		sim->hosts->has_new_mac = true;
+		/* Resolving it afresh then brings back the address that it first had. */
+		sim->hosts->mac -= entry_is_overwritten;
 		sim_run(sim, 20 * SECONDS);
 		only_incident(sim, CAUSE_STALE_NEIGHBOUR);
 	}
+}
+
+static void test_a_neighbour_that_goes_stale_at_first_contact(void **state)
+{
+	go_stale_at_first_contact(false);
+}
+
+static void test_a_neighbour_entry_that_is_overwritten_at_first_contact(void **state)
+{
+	go_stale_at_first_contact(true);
 }
 
 static void test_observe_mode_leaves_the_neighbour_alone(void **state)
@@ -630,6 +642,7 @@ int main(void)
 		cmocka_unit_test(test_a_connection_torn_down_in_silence_is_recorded),
 		cmocka_unit_test(test_a_stale_neighbour_is_resolved_afresh_once),
 		cmocka_unit_test(test_a_neighbour_that_goes_stale_at_first_contact),
+		cmocka_unit_test(test_a_neighbour_entry_that_is_overwritten_at_first_contact),
 		cmocka_unit_test(test_observe_mode_leaves_the_neighbour_alone),
 		cmocka_unit_test(test_loss_and_a_full_queue_are_loss),
 		cmocka_unit_test(test_the_link_takes_the_blame_when_it_falls),
