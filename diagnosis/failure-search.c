@@ -115,7 +115,7 @@ static unsigned int add_ended(struct diagnosis *diagnosis, struct port *port,
 	for (struct connection *c = connection_ended_before(diagnosis, nullptr);
 	     c && c->ended_usec >= since_usec; c = connection_ended_before(diagnosis, c)) {
 		if (c->port != port || !may_have_failed(c) ||
-		    (pass == PASS_DOUBTFUL && !c->doubtful) ||
+		    (pass == PASS_DOUBTFUL && (!c->doubtful || c->torn_down)) ||
 		    (pass == PASS_TO_OTHERS && c->peer &&
 		     address_equal(&c->flow.peer, &c->flow.local)))
 			continue;

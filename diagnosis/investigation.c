@@ -172,6 +172,14 @@ static void leave_group(struct diagnosis *diagnosis, struct candidates *group)
 	free(group);
 }
 
+static void mark_teardowns_recorded(const struct peer *peer)
+{
+	struct connection *c;
+
+	DL_FOREACH(peer->connections, c)
+		c->recorded |= c->torn_down;
+}
+
 static void conclude(struct diagnosis *diagnosis, struct investigation *i)
 {
 	struct incident *incident = &i->incident;
@@ -198,6 +206,8 @@ static void conclude(struct diagnosis *diagnosis, struct investigation *i)
 		mtu_connection_failed(diagnosis, i->peer, &incident->flow, i->started_usec);
 		peer_update(diagnosis, i->peer);
 	}
+	if (counts && i->peer && incident->failure == FAILURE_TORN_DOWN)
+		mark_teardowns_recorded(i->peer);
 	if (counts)
 		record(diagnosis, i->port, incident);
 	if (i->group)
@@ -381,7 +391,9 @@ void candidates_add(struct diagnosis *diagnosis, struct candidates *group, struc
 
 	incident_init_for(diagnosis, c, group->failure, &incident);
 	incident.usec = incident.last_usec = group->usec;
-	c->recorded = !connection_is_live(c);
+	/* If probes clear a teardown, its QP may still be sending, and run out of retries later. */
+	c->torn_down = group->failure == FAILURE_TORN_DOWN && c->peer;
+	c->recorded = !connection_is_live(c) && !c->torn_down;
 	group->open++;
 	i = open_one(diagnosis, c->port, c->peer, group, &incident, c->started_usec);
 	group->open -= !i;

@@ -287,7 +287,8 @@ struct connection {
 	bool awaited;	   /* its connect is young, and has had no answer yet */
 	bool examined;	   /* its end has been looked at */
 	bool doubtful;	   /* it ended while something may have been wrong */
-	bool recorded;	   /* an investigation has taken it up */
+	bool torn_down;	   /* that doubt was taken up, and may yet come to nothing */
+	bool recorded;	   /* an investigation has taken it up as failed */
 	bool is_selftest;  /* it counts in port->selftest_qps */
 };
 

@@ -346,6 +346,36 @@ static void test_a_neighbour_entry_that_is_overwritten_at_first_contact(void **s
 	go_stale_at_first_contact(true);
 }
 
+/* The disconnect comes while resends have the peer checked, so it may be a teardown in distress. */
+static void disconnect_and_send_on(bool exact, enum cause cause)
+{
+	SEEDED_SIM(sim, "", 1, HOSTS);
+	struct sim_flow *flow = sim_connect(sim, sim->hosts, false);
+	const struct peer *peer;
+
+	sim->exact = exact;
+	sim_run(sim, 5 * SECONDS);
+	inject(sim, cause, flow);
+	flow->host->filters_pings = true; /* so that a check takes some time */
+	peer = sim_peer(sim, flow->host);
+	while (!flow->failed && !(peer->probing && peer->by_counters))
+		sim_run(sim, MSEC);
+	assert_false(flow->failed);
+	sim_emit(sim, (struct event){ EVENT_CLOSED, .flow = { .cm_id = flow->id } });
+	sim_run(sim, 20 * SECONDS);
+	assert_true(flow->failed);
+	assert_int_equal(sim->incident_count, 1);
+	assert_int_equal(sim->incidents->count, 1);
+	assert_true(address_equal(&sim->incidents->flow.peer, &flow->host->address));
+}
+
+static void test_a_qp_that_fails_after_its_disconnect_has_one_record(void **state)
+{
+	disconnect_and_send_on(true, CAUSE_PEER_PROCESS_GONE);
+	disconnect_and_send_on(false, CAUSE_PEER_PROCESS_GONE);
+	disconnect_and_send_on(true, CAUSE_PEER_DOWN);
+}
+
 static void test_observe_mode_leaves_the_neighbour_alone(void **state)
 {
 	SEEDED_SIM(sim, "mode: observe", sim_seed(), HOSTS);
@@ -643,6 +673,7 @@ int main(void)
 		cmocka_unit_test(test_a_stale_neighbour_is_resolved_afresh_once),
 		cmocka_unit_test(test_a_neighbour_that_goes_stale_at_first_contact),
 		cmocka_unit_test(test_a_neighbour_entry_that_is_overwritten_at_first_contact),
+		cmocka_unit_test(test_a_qp_that_fails_after_its_disconnect_has_one_record),
 		cmocka_unit_test(test_observe_mode_leaves_the_neighbour_alone),
 		cmocka_unit_test(test_loss_and_a_full_queue_are_loss),
 		cmocka_unit_test(test_the_link_takes_the_blame_when_it_falls),
