@@ -82,7 +82,7 @@ struct flow {
 	uint16_t service;
 	uint16_t reason; /* of a reject */
 	uint16_t error;	 /* an errno; of EVENT_QP_ERROR: ETIMEDOUT for retries, ENOBUFS for RNR, or
-			    EIO */
+			    EIO if the reason is not known */
 	uint16_t lid;	 /* of a peer without a GID; the daemon finds the GID by it */
 	uint16_t gid_index;
 	enum gid_kind gid_kind;

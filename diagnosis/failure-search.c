@@ -3,7 +3,8 @@
  * A QP that runs out of retries tells only its owner, which usually exits at once. What we see is a
  * counter that rises and connections that end, in either order. So each opens a search, which waits
  * a moment for the other. With no count by then, a connection that ended while its peer was in
- * doubt was torn down by its owner, and is an incident only if probes find a fault.
+ * doubt was torn down by its owner, and is an incident only if probes find a fault. One that its
+ * driver failed without a reason waits for a count too, and is an incident in any case.
  */
 #include "diagnosis/failure-search.h"
 
@@ -72,6 +73,35 @@ void search_take_known(struct diagnosis *diagnosis, struct port *port)
 	search->known_usec = diagnosis->now_usec;
 }
 
+static bool has_unexplained_error(const struct connection *c)
+{
+	return c->state == CONNECTION_FAILED && !c->recorded;
+}
+
+void search_let_go(struct diagnosis *diagnosis, struct connection *c)
+{
+	if (c && has_unexplained_error(c))
+		investigate_connection(diagnosis, c, FAILURE_QP_ERROR);
+}
+
+/* Returns whether some are so recent that their count may still come. */
+static bool record_errors(struct diagnosis *diagnosis, struct port *port, bool all)
+{
+	bool recent = false;
+
+	for (struct connection *c = connection_ended_before(diagnosis, nullptr);
+	     c && c->ended_usec >= port->search.since_usec;
+	     c = connection_ended_before(diagnosis, c)) {
+		if (c->port != port || !has_unexplained_error(c))
+			continue;
+		if (!all && diagnosis_within(diagnosis, c->ended_usec, WAIT_USEC))
+			recent = true;
+		else
+			search_let_go(diagnosis, c);
+	}
+	return recent;
+}
+
 static bool is_in_doubt(const struct connection *c)
 {
 	const struct peer *peer = c->peer;
@@ -94,8 +124,8 @@ void search_take_ends(struct diagnosis *diagnosis)
 	for (struct connection *c = connection_ended_before(diagnosis, nullptr); c && !c->examined;
 	     c = connection_ended_before(diagnosis, c)) {
 		c->examined = true;
-		c->doubtful = may_have_failed(c) && is_in_doubt(c);
-		if (c->doubtful)
+		c->doubtful = !has_unexplained_error(c) && may_have_failed(c) && is_in_doubt(c);
+		if (c->doubtful || has_unexplained_error(c))
 			open_search(diagnosis, c->port, 0);
 	}
 }
@@ -169,14 +199,14 @@ static bool find_failed(struct diagnosis *diagnosis, struct port *port, enum fai
 	return true;
 }
 
-void search_run(struct diagnosis *diagnosis, struct port *port, bool last)
+void search_run(struct diagnosis *diagnosis, struct port *port, bool closing)
 {
 	struct failure_search *search = &port->search;
+	bool last = closing || !diagnosis_within(diagnosis, search->began_usec, SEARCH_FOR_USEC);
 	struct candidates *group;
 
 	if (!search->due_usec)
 		return;
-	last |= !diagnosis_within(diagnosis, search->began_usec, SEARCH_FOR_USEC);
 	if (search->exhausted &&
 	    find_failed(diagnosis, port, FAILURE_RETRIES_EXHAUSTED, search->exhausted, last))
 		search->exhausted = 0;
@@ -193,4 +223,6 @@ void search_run(struct diagnosis *diagnosis, struct port *port, bool last)
 		candidates_close(diagnosis, group);
 	}
 	search->due_usec = search->began_usec = 0;
+	if (record_errors(diagnosis, port, closing))
+		open_search(diagnosis, port, WAIT_USEC);
 }

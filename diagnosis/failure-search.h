@@ -11,6 +11,8 @@ void search_take_counters(struct diagnosis *diagnosis, struct port *port, uint64
 void search_take_known(struct diagnosis *diagnosis, struct port *port);
 /* Looks at the connections that have ended since the last call. */
 void search_take_ends(struct diagnosis *diagnosis);
+/* If @c waits for a count to explain its error, that wait is over. It may be null. */
+void search_let_go(struct diagnosis *diagnosis, struct connection *c);
 
-/* Call at port->search.due_usec. With @last, it does not wait for a better moment. */
-void search_run(struct diagnosis *diagnosis, struct port *port, bool last);
+/* Call at port->search.due_usec. With @closing, it does not wait for a better moment. */
+void search_run(struct diagnosis *diagnosis, struct port *port, bool closing);

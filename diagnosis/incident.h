@@ -41,7 +41,7 @@ enum failure : uint8_t {
 	FAILURE_NONE, /* it lived */
 	FAILURE_RETRIES_EXHAUSTED,
 	FAILURE_RNR_EXHAUSTED,
-	FAILURE_QP_ERROR,  /* any other error of a working QP */
+	FAILURE_QP_ERROR,  /* of a working QP, for no known reason */
 	FAILURE_TORN_DOWN, /* by its owner, while the peer could not be reached */
 	FAILURE_CONNECT_TIMEOUT,
 	FAILURE_CONNECT_ABANDONED,

@@ -192,7 +192,7 @@ static void conclude(struct diagnosis *diagnosis, struct investigation *i)
 	cause_find(diagnosis, i->port, i->peer, i->started_usec, incident);
 	/* The address went only because the link did. */
 	counts = i->group
-			 ? explains(i)
+			 ? incident->count && explains(i)
 			 : incident->failure != FAILURE_NONE || incident->cause != CAUSE_LOCAL_PORT;
 
 	if (counts && i->group) {
@@ -362,6 +362,22 @@ void investigate(struct diagnosis *diagnosis, struct port *port, struct peer *pe
 		begin(diagnosis, i);
 }
 
+/* A connection that turns out to have failed is no longer a teardown as well. */
+static void withdraw_teardown(struct connection *c, const struct incident *failed)
+{
+	struct investigation *i;
+
+	if (!c->torn_down || !c->peer)
+		return;
+	c->torn_down = false;
+	DL_FOREACH2(peer_faults(c->peer)->investigations, i, next_of_peer)
+		if (i->incident.failure == FAILURE_TORN_DOWN && i->incident.count &&
+		    incident_same_victim(&i->incident, failed)) {
+			i->incident.count--;
+			return;
+		}
+}
+
 void investigate_connection(struct diagnosis *diagnosis, struct connection *c, enum failure failure)
 {
 	struct incident incident;
@@ -371,6 +387,8 @@ void investigate_connection(struct diagnosis *diagnosis, struct connection *c, e
 		incident.waited_usec =
 			diagnosis->now_usec - MIN(c->started_usec, incident.usec - 1);
 	c->recorded = failure != FAILURE_NONE;
+	if (c->recorded)
+		withdraw_teardown(c, &incident);
 	investigate(diagnosis, c->port, c->peer, &incident, c->started_usec);
 }
 
@@ -391,6 +409,7 @@ void candidates_add(struct diagnosis *diagnosis, struct candidates *group, struc
 
 	incident_init_for(diagnosis, c, group->failure, &incident);
 	incident.usec = incident.last_usec = group->usec;
+	withdraw_teardown(c, &incident);
 	/* If probes clear a teardown, its QP may still be sending, and run out of retries later. */
 	c->torn_down = group->failure == FAILURE_TORN_DOWN && c->peer;
 	c->recorded = !connection_is_live(c) && !c->torn_down;

@@ -75,6 +75,14 @@ static void establish(struct diagnosis *diagnosis, struct connection *connection
 	connection->carried_data = true;
 }
 
+/* A program may reset a QP that has failed, and connect it again at once. */
+static struct connection *renew(struct diagnosis *diagnosis, struct port *port,
+				struct connection *old, const struct event *event)
+{
+	search_let_go(diagnosis, old);
+	return connection_new(diagnosis, port, event->flow.qpn, event->usec);
+}
+
 /* An accepted connection's QP is ready before its reply goes out, so its record may be there. */
 static void on_connecting(struct diagnosis *diagnosis, struct port *port, const struct event *event)
 {
@@ -90,7 +98,7 @@ static void on_connecting(struct diagnosis *diagnosis, struct port *port, const 
 	if (c && !connection_is_live(c) && event->type == EVENT_CM_FOUND)
 		return;
 	if (!c || !connection_is_live(c) || (c->has_cm_id && !known))
-		c = connection_new(diagnosis, port, flow->qpn, event->usec);
+		c = renew(diagnosis, port, c, event);
 	diagnosis->counters.connects += event->type == EVENT_CONNECTING;
 	if (!c)
 		return;
@@ -268,7 +276,7 @@ static void on_qp_ready(struct diagnosis *diagnosis, struct port *port, const st
 	 */
 	if (!same || (!connection_is_live(c) && c->has_values &&
 		      !diagnosis_within(diagnosis, c->started_usec, USEC_PER_SEC)))
-		c = connection_new(diagnosis, port, flow->qpn, event->usec);
+		c = renew(diagnosis, port, c, event);
 	if (!c)
 		return;
 
@@ -322,24 +330,26 @@ static void on_qp_ended(struct diagnosis *diagnosis, struct connection *c,
 		connection_end(diagnosis, c, CONNECTION_CLOSED);
 }
 
-/* It counts also after a disconnect: the program may have gone on sending. */
+/*
+ * Retries count also after a disconnect: the program may have gone on sending. An error with no
+ * reason is left to the search, since a count may yet give one.
+ */
 static void on_qp_error(struct diagnosis *diagnosis, struct port *port, const struct event *event)
 {
 	struct connection *c = connection_by_qp(diagnosis, port->id.device_index, event->flow.qpn);
-	enum failure failure = FAILURE_QP_ERROR;
+	bool rnr = event->flow.error == ENOBUFS;
 
-	if (event->flow.error == ETIMEDOUT || event->flow.error == ENOBUFS)
-		failure = event->flow.error == ENOBUFS ? FAILURE_RNR_EXHAUSTED
-						       : FAILURE_RETRIES_EXHAUSTED;
-	if (!c || (failure == FAILURE_QP_ERROR && !connection_is_live(c)))
+	if (!c)
 		return;
-	if (failure != FAILURE_QP_ERROR)
-		search_take_known(diagnosis, port);
+	c->recorded |= flow_is_selftest(&c->flow);
 	connection_end(diagnosis, c, CONNECTION_FAILED);
+	if (!rnr && event->flow.error != ETIMEDOUT)
+		return;
+	search_take_known(diagnosis, port);
 	c->state = CONNECTION_FAILED;
-	if (!c->recorded && !flow_is_selftest(&c->flow))
-		investigate_connection(diagnosis, c, failure);
-	c->recorded = true;
+	if (!c->recorded)
+		investigate_connection(diagnosis, c,
+				       rnr ? FAILURE_RNR_EXHAUSTED : FAILURE_RETRIES_EXHAUSTED);
 }
 
 static void on_qp_found(struct diagnosis *diagnosis, struct port *port, const struct event *event)

@@ -53,7 +53,7 @@ static void say_failure(const struct incident *incident, struct text_buffer *out
 		say(out, "A QP ran out of RNR retries (status 13)");
 		break;
 	case FAILURE_QP_ERROR:
-		say(out, "The driver put a QP into the error state, and not for want of retries");
+		say(out, "The driver put a QP into the error state");
 		break;
 	case FAILURE_TORN_DOWN:
 		say(out, "A connection was closed by its owner while it could not get through");
@@ -245,7 +245,8 @@ static void say_unknown(const struct incident *incident, struct text_buffer *out
 				 ? "a program refused it, so the network is not at fault"
 				 : "that is an answer, so the network is not at fault");
 	else if (incident->failure == FAILURE_QP_ERROR)
-		say(out, "an access or protocol error can do that, but none was seen");
+		say(out,
+		    "only the program was told why; a refused request can do that, such as one with a bad key, or one to a peer whose job is just ending");
 	else if (address_is_null(&incident->flow.peer))
 		say(out, "its peer is not known");
 	else if (incident->probes_off)

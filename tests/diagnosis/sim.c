@@ -395,6 +395,7 @@ static void emit_flow(struct sim *sim, enum event_type type, struct sim_flow *fl
 						      .service = flow->cm ? 4420 : 0,
 						      .reason = REJECT_INVALID_SERVICE,
 						      .error = type != EVENT_QP_ERROR ? 0
+							       : sim->vague	      ? EIO
 							       : flow->host->starved  ? ENOBUFS
 										      : ETIMEDOUT,
 						      .traffic_class = flow->traffic_class,

@@ -80,6 +80,7 @@ struct sim {
 	bool link_down, uplink_down;
 	bool congested; /* resends that no probe shows the cause of */
 	bool exact;	/* failed and destroyed QPs are reported one by one, as on soft-RoCE */
+	bool vague;	/* and such a report does not say why, as for a QP with no retries */
 	bool blind;	/* to how connections are set up, as a daemon that starts after them is */
 	enum driver driver;
 	/* For the QPs that are opened next. */

@@ -347,7 +347,7 @@ static void test_a_neighbour_entry_that_is_overwritten_at_first_contact(void **s
 }
 
 /* The disconnect comes while resends have the peer checked, so it may be a teardown in distress. */
-static void disconnect_and_send_on(bool exact, enum cause cause)
+static void disconnect_and_send_on(bool exact, enum cause cause, uint8_t retries)
 {
 	SEEDED_SIM(sim, "", 1, HOSTS);
 	struct sim_flow *flow = sim_connect(sim, sim->hosts, false);
@@ -355,6 +355,7 @@ static void disconnect_and_send_on(bool exact, enum cause cause)
 
 	sim->exact = exact;
 	sim_run(sim, 5 * SECONDS);
+	flow->values.retry_count = retries;
 	inject(sim, cause, flow);
 	flow->host->filters_pings = true; /* so that a check takes some time */
 	peer = sim_peer(sim, flow->host);
@@ -371,9 +372,52 @@ static void disconnect_and_send_on(bool exact, enum cause cause)
 
 static void test_a_qp_that_fails_after_its_disconnect_has_one_record(void **state)
 {
-	disconnect_and_send_on(true, CAUSE_PEER_PROCESS_GONE);
-	disconnect_and_send_on(false, CAUSE_PEER_PROCESS_GONE);
-	disconnect_and_send_on(true, CAUSE_PEER_DOWN);
+	for (uint8_t retries = 1; retries <= RETRY_MAX; retries++) {
+		disconnect_and_send_on(true, CAUSE_PEER_PROCESS_GONE, retries);
+		disconnect_and_send_on(false, CAUSE_PEER_PROCESS_GONE, retries);
+		disconnect_and_send_on(true, CAUSE_PEER_DOWN, retries);
+	}
+}
+
+static void test_a_count_explains_an_error_that_gives_no_reason(void **state)
+{
+	for (unsigned int run = 0; run < 40; run++) {
+		SEEDED_SIM(sim, "", run, HOSTS);
+		struct sim_flow *flow = start_jobs(sim, run % 4 == 0);
+		enum cause cause = run % 2 ? CAUSE_RECEIVER_NOT_READY : CAUSE_PEER_DOWN;
+
+		sim->exact = sim->vague = true;
+		flow->values.rnr_retry = 0;
+		flow->host->starved = cause == CAUSE_RECEIVER_NOT_READY;
+		inject(sim, cause, flow);
+		sim_run(sim, 60 * SECONDS);
+		assert_true(
+			address_equal(&only_incident(sim, cause)->flow.peer, &flow->host->address));
+		assert_int_equal(sim->incidents->count, 1);
+	}
+}
+
+/* With @reused, the program resets its QP and connects it again at once. */
+static void fail_uncounted(bool reused)
+{
+	SEEDED_SIM(sim, "", 1, HOSTS);
+	struct sim_flow *flow = sim_open_qp(sim, sim->hosts, MTU_CODE_MAX);
+	struct flow qp = { flow->host->address, sim_local_address(), .qpn = flow->id,
+			   .error = EIO };
+
+	sim_run(sim, 5 * SECONDS);
+	sim_emit(sim, (struct event){ EVENT_QP_ERROR, .flow = qp });
+	if (reused)
+		sim_emit(sim, (struct event){ EVENT_QP_READY, .flow = qp });
+	sim_run(sim, SECONDS);
+	assert_int_equal(only_incident(sim, CAUSE_UNKNOWN)->failure, FAILURE_QP_ERROR);
+	assert_true(address_equal(&sim->incidents->flow.peer, &flow->host->address));
+}
+
+static void test_an_error_with_no_count_is_recorded_as_it_is(void **state)
+{
+	fail_uncounted(false);
+	fail_uncounted(true);
 }
 
 static void test_observe_mode_leaves_the_neighbour_alone(void **state)
@@ -674,6 +718,8 @@ int main(void)
 		cmocka_unit_test(test_a_neighbour_that_goes_stale_at_first_contact),
 		cmocka_unit_test(test_a_neighbour_entry_that_is_overwritten_at_first_contact),
 		cmocka_unit_test(test_a_qp_that_fails_after_its_disconnect_has_one_record),
+		cmocka_unit_test(test_a_count_explains_an_error_that_gives_no_reason),
+		cmocka_unit_test(test_an_error_with_no_count_is_recorded_as_it_is),
 		cmocka_unit_test(test_observe_mode_leaves_the_neighbour_alone),
 		cmocka_unit_test(test_loss_and_a_full_queue_are_loss),
 		cmocka_unit_test(test_the_link_takes_the_blame_when_it_falls),
