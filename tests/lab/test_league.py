@@ -6,8 +6,16 @@ import time
 
 import league
 import pytest
-from harness import CM, VERBS, Client, Daemon, Server, eventually, faults
+from harness import CM, RNR_RETRY_EXCEEDED, VERBS, Client, Daemon, Server, eventually, faults
 from league import Variation
+
+REMOTE_OPERATION_ERROR = 11
+
+
+def records(daemon):
+    eventually(lambda: daemon.json("why"))
+    time.sleep(2)  # for a second record, which must not come
+    return [(it["cause"], it["failure"], it["peer"]) for it in daemon.json("why")]
 
 
 @pytest.mark.parametrize("kernel, fault, variation", [
@@ -22,6 +30,24 @@ from league import Variation
 def test_why_names_the_cause(lab, fault, variation):
     result = league.play(lab, fault, variation)
     assert result.outcome == "right", result.log
+
+
+def test_a_qp_with_no_retries_has_one_record_with_its_cause(lab):
+    """Soft-RoCE then shows no more of why it failed than an adapter does."""
+    daemon = Daemon(lab.a)
+    Server(lab.b, VERBS, **faults.LATE_RECEIVER)
+    client = Client(lab.a, VERBS, lab.b.address, messages=3, rnr_retries=0, timeout=18)
+    assert client.transfer.status == RNR_RETRY_EXCEEDED
+    assert records(daemon) == [("receiver-not-ready", "rnr-retries-exhausted", lab.b.address)]
+
+
+def test_a_refused_request_is_recorded_and_blames_nobody(lab):
+    """A killed peer refuses one too, in the moment when its memory has gone and its QP has not."""
+    daemon = Daemon(lab.a)
+    Server(lab.b, VERBS, unregister=1)
+    client = Client(lab.a, VERBS, lab.b.address, timeout=18)
+    assert client.transfer.status == REMOTE_OPERATION_ERROR
+    assert records(daemon) == [("unknown", "qp-error", lab.b.address)]
 
 
 def test_a_job_that_outlives_a_restart_gets_its_cause(lab):

@@ -25,7 +25,7 @@ static struct {
 	int started, in_flight, connected, failed, failed_attempts, failed_transfers;
 } tally;
 
-static void create_qp(struct rdma_cm_id *id)
+static void create_qp(struct rdma_cm_id *id, bool receives)
 {
 	struct ibv_qp_init_attr template;
 
@@ -33,6 +33,8 @@ static void create_qp(struct rdma_cm_id *id)
 		adapter_init(&adapter, id->verbs);
 	if (adapter.context != id->verbs)
 		errx(1, "connections on a second device: choose one with --source");
+	if (receives)
+		adapter_register(&adapter);
 	template = adapter_qp_template(&adapter);
 	if (rdma_create_qp(id, adapter.pd, &template))
 		err(1, "rdma_create_qp");
@@ -110,7 +112,7 @@ static void client_connect(struct connection *connection)
 		.rnr_retry_count = options.rnr_retries,
 	};
 
-	create_qp(connection->id);
+	create_qp(connection->id, false);
 	connection->start = now_seconds();
 	if (rdma_connect(connection->id, &parameters))
 		err(1, "rdma_connect");
@@ -236,7 +238,7 @@ static void server_accept(struct rdma_cm_id *id, bool client_sends)
 	id->context = connection;
 	if (options.accept_ms)
 		usleep(options.accept_ms * USEC_PER_MSEC);
-	create_qp(id);
+	create_qp(id, client_sends);
 	if (client_sends)
 		traffic_start_receiving(&adapter, id->qp, options.late_ms);
 	/* The client may have given up by now. */

@@ -31,6 +31,8 @@ static const struct number {
 	{ "interval-ms", FIELD(interval_ms), 0, "pause after each message, or bare connect" },
 	{ "give-up-ms", FIELD(give_up_ms), 30000, "call a message hung after this long" },
 	{ "late-ms", FIELD(late_ms), 0, "server: post each receive this late" },
+	{ "unregister", FIELD(unregister), 0,
+	  "1: lab-verbs server: keep the QP but not its memory" },
 	{ "accept-ms", FIELD(accept_ms), 0, "lab-cm server: spend this long on each request" },
 	{ "connects", FIELD(connects), 1, "lab-cm: connections to make" },
 	{ "parallel", FIELD(parallel), 1, "lab-cm: connects in flight" },

@@ -13,7 +13,7 @@ struct options {
 	int port;
 	int timeout, retries, rnr_retries, rnr_timer, mtu, tos, gid_index;
 	int size, messages, duration_ms, interval_ms, give_up_ms;
-	int late_ms, accept_ms;
+	int late_ms, accept_ms, unregister;
 	int qps, connects, parallel, attempts, hold_ms;
 	int abort, quiet;
 };

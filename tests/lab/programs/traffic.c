@@ -62,18 +62,23 @@ bool adapter_poll(struct adapter *adapter, struct ibv_wc *wc, int wait_ms)
 	}
 }
 
-static struct ibv_sge adapter_buffer(struct adapter *adapter, int size)
+void adapter_register(struct adapter *adapter)
 {
 	static char buffer[MESSAGE_SIZE_MAX];
 
-	if (size > MESSAGE_SIZE_MAX)
-		errx(2, "a message has at most %d bytes", MESSAGE_SIZE_MAX);
 	if (!adapter->mr)
 		adapter->mr =
 			ibv_reg_mr(adapter->pd, buffer, sizeof(buffer), IBV_ACCESS_LOCAL_WRITE);
 	if (!adapter->mr)
 		err(1, "ibv_reg_mr");
-	return (struct ibv_sge){ (uintptr_t)buffer, size, adapter->mr->lkey };
+}
+
+static struct ibv_sge adapter_buffer(struct adapter *adapter, int size)
+{
+	if (size > MESSAGE_SIZE_MAX)
+		errx(2, "a message has at most %d bytes", MESSAGE_SIZE_MAX);
+	adapter_register(adapter);
+	return (struct ibv_sge){ (uintptr_t)adapter->mr->addr, size, adapter->mr->lkey };
 }
 
 void qp_print(struct ibv_qp *qp, double connect_seconds)

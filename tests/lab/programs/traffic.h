@@ -14,12 +14,17 @@ struct adapter {
 	struct ibv_pd *pd;
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *cq;
-	struct ibv_mr *mr; /* registered at the first message */
+	struct ibv_mr *mr; /* registered at the first message, if not before */
 };
 
 double now_seconds(void);
 
 void adapter_init(struct adapter *adapter, struct ibv_context *context);
+/*
+ * Servers call this before they create a QP. The kernel frees a killed process's objects newest
+ * first, and a QP that outlives its memory refuses a message, where one that is gone says nothing.
+ */
+void adapter_register(struct adapter *adapter);
 struct ibv_qp_init_attr adapter_qp_template(const struct adapter *adapter);
 
 /* Takes one completion, sleeping up to @wait_ms for it. After false, the channel is armed. */

@@ -82,14 +82,17 @@ static void modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, enum ibv_qp_stat
 }
 
 /* All QPs of a process use the device and the GID of its first socket. */
-static void end_add_qp(struct end *end, int fd)
+static void end_open(struct end *end, int fd)
 {
-	struct ibv_qp_attr attr = { .path_mtu = IBV_MTU_256 };
-	struct ibv_qp_init_attr template;
-
 	if (!end->adapter.context)
 		adapter_init(&end->adapter, open_by_gid(socket_gid(fd), &end->gid));
-	template = adapter_qp_template(&end->adapter);
+}
+
+static void end_add_qp(struct end *end)
+{
+	struct ibv_qp_attr attr = { .path_mtu = IBV_MTU_256 };
+	struct ibv_qp_init_attr template = adapter_qp_template(&end->adapter);
+
 	end->qp = ibv_create_qp(end->adapter.pd, &template);
 	if (!end->qp)
 		err(1, "ibv_create_qp");
@@ -171,7 +174,8 @@ static struct ibv_qp *connect_to(struct end *end, const char *peer, const struct
 	fd = open_socket(address.ss_family, options);
 	if (connect(fd, (const struct sockaddr *)&address, sizeof(address)))
 		err(1, "connect");
-	end_add_qp(end, fd);
+	end_open(end, fd);
+	end_add_qp(end);
 	greet(fd, end, options);
 	await_greeting(fd, &server);
 	if (options->gid_index >= 0)
@@ -202,10 +206,16 @@ static int serve_client(int fd, const struct options *options)
 	struct ibv_wc wc;
 	struct end end = {};
 
-	end_add_qp(&end, fd);
+	end_open(&end, fd);
+	adapter_register(&end.adapter);
+	end_add_qp(&end);
 	await_greeting(fd, &client);
 	end_connect(&end, &client, &client.options);
 	traffic_start_receiving(&end.adapter, end.qp, options->late_ms);
+	if (options->unregister) {
+		ibv_dereg_mr(end.adapter.mr);
+		end.adapter.mr = nullptr;
+	}
 	qp_print(end.qp, 0);
 	greet(fd, &end, options);
 
