@@ -15,8 +15,11 @@ from .root import get_root
 
 BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "virtio_net", "crc32c_generic",
                 "ext4"]
+# QEMU finds translated code by its address, so with random ones it would translate libc anew for
+# each process. "norandmaps" starts a program three times as fast.
 KERNEL_ARGUMENTS = ("console=ttyS0 loglevel=5 panic=-1 net.ifnames=0 mitigations=off tsc=reliable "
-                    "no_timer_check cryptomgr.notests audit=0 apparmor=0 systemd.show_status=0")
+                    "no_timer_check cryptomgr.notests audit=0 apparmor=0 systemd.show_status=0 "
+                    "norandmaps")
 
 
 @dataclass(frozen=True, order=True)
