@@ -128,9 +128,9 @@ def replies_are_fragmented(lab):
 
 
 @pytest.mark.parametrize("trap", [
-    pings_are_limited, large_pings_are_filtered,
-    *(pytest.param(trap, marks=pytest.mark.long)
-      for trap in (queue_is_full, rate_is_limited, replies_are_fragmented))])
+    pings_are_limited,
+    *(pytest.param(trap, marks=pytest.mark.long) for trap in (
+        large_pings_are_filtered, queue_is_full, rate_is_limited, replies_are_fragmented))])
 def test_what_only_looks_like_a_small_hop_changes_no_mtu(lab, trap):
     daemon = tuned(lab)
     Server(lab.b, CM, quiet=1)
@@ -156,7 +156,8 @@ def test_a_program_that_forces_too_large_an_mtu_raises_an_alarm(lab, hook):
         assert part in alarm
 
 
-@pytest.mark.parametrize("where", ["peer", "link", "rdma"])
+@pytest.mark.parametrize("where", ["peer", pytest.param("link", marks=pytest.mark.long),
+                                   pytest.param("rdma", marks=pytest.mark.long)])
 def test_an_outage_is_learned_and_the_value_decays(lab, where):
     def suffer_an_outage():
         client = Client(lab.a, VERBS, PEER, timeout=14, duration_ms=4500, interval_ms=20)
@@ -233,6 +234,7 @@ def test_dead_peers_get_their_verdicts_and_no_value_grows(lab):
     assert peers(daemon)[OTHER]["verdict"] == "healthy"
 
 
+@pytest.mark.long
 def test_a_slow_target_is_waited_for_and_a_dead_peer_is_not(lab):
     """The target's CM asks each repeated request to wait, so nothing needs to be learned."""
     daemon = tuned(lab, "defaults: {connect: {timeout: 2s}, adapt: {connect_max: 60s}}")

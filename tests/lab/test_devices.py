@@ -105,7 +105,8 @@ def restart_during(connects, lab, daemon):
 
 
 @pytest.mark.parametrize("connects", [100, pytest.param(1000, marks=pytest.mark.long)])
-@pytest.mark.parametrize("upset", [stop_during, restart_during])
+@pytest.mark.parametrize("upset", [stop_during,
+                                   pytest.param(restart_during, marks=pytest.mark.long)])
 def test_no_connection_is_left_over_after_a_storm(lab, upset, connects):
     lab.a.load_hook()
     daemon = Daemon(lab.a)

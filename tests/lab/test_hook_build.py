@@ -88,6 +88,7 @@ def test_a_vendor_stack_without_headers_is_refused(tmp_path):
         build(f"STACK_ROOT={tmp_path}")
 
 
+@pytest.mark.long
 def test_a_module_for_a_vendor_stack_does_not_load_into_another(lab, tmp_path):
     install_vendor_modules(tmp_path)
     install_vendor_headers(tmp_path)

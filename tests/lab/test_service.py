@@ -91,6 +91,7 @@ def test_no_connect_misses_its_policy_over_restart_and_crash(lab, service):
     assert {qp.retry_cnt for qp in load.stop()} == {3}
 
 
+@pytest.mark.long
 def test_a_stop_withdraws_the_table_of_a_daemon_that_cannot(lab, server, service):
     lab.a.defer(f"rm -r /run/systemd/system/{UNIT}.d; systemctl daemon-reload")
     lab.a.write(f"/run/systemd/system/{UNIT}.d/slow.conf", "[Service]\nRestartSec=1h\n")
@@ -133,6 +134,7 @@ def test_the_state_is_written_again_when_the_date_is_set(lab, service):
     eventually(lambda: written_usec() > before + 86000e6)
 
 
+@pytest.mark.long
 def test_the_watchdog_replaces_a_hung_daemon(lab, service):
     lab.a.defer(f"rm -r /run/systemd/system/{UNIT}.d; systemctl daemon-reload")
     assert service.show("WatchdogUSec") == "30s"
@@ -229,6 +231,7 @@ def test_the_sandbox_lets_it_answer_infiniband_path_requests(lab, service):
     assert subnet.connect(subnet[1]) == (1024, 14)
 
 
+@pytest.mark.long
 def test_the_log_level_can_be_changed(lab, service):
     lab.a.run(f"systemctl service-log-level {UNIT} debug")
     assert lab.a.run(f"systemctl service-log-level {UNIT}").stdout == "debug\n"
@@ -259,7 +262,8 @@ def test_anyone_reads_and_polkit_decides_who_writes(lab, server, service):
     assert retries_now(lab) == 2
 
 
-@pytest.mark.parametrize("bus", ["dbus-daemon", "dbus-broker"])
+@pytest.mark.parametrize("bus", ["dbus-daemon",
+                                 pytest.param("dbus-broker", marks=pytest.mark.long)])
 def test_it_outlives_a_restart_of_the_bus(lab, service, bus):
     stop_bus = "systemctl stop dbus.socket dbus.service"
     pid = service.show("MainPID")

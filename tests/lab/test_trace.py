@@ -72,6 +72,7 @@ def test_each_way_to_fail_is_seen_with_its_peer_and_its_owner(lab, trace):
     assert len(trace.events("refused")) == 3
 
 
+@pytest.mark.long
 def test_context_switches_are_spared_unless_another_tracer_wants_the_names(lab):
     def names_are_noted(name):
         sources = Sources(lab.a, "trace", "sleep 3600000")
