@@ -4,7 +4,7 @@
  * counter that rises and connections that end, in either order. So each opens a search, which waits
  * a moment for the other. With no count by then, a connection that ended while its peer was in
  * doubt was torn down by its owner, and is an incident only if probes find a fault. One that its
- * driver failed without a reason waits for a count too, and is an incident in any case.
+ * driver failed without a reason waits for a count too, and is an incident even without one.
  */
 #include "diagnosis/failure-search.h"
 
